@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from descheduler.plugins.registry import catalog
-from descheduler.policy.openshift_spec import generate_operator_schema
-from descheduler.policy.schema import generate_policy_schema
+from descheduler.policy.checking.schema import generate_policy_schema
+from descheduler.policy.dialects.openshift_spec import generate_operator_schema
 
 for name, schema in (
     ("policy", generate_policy_schema(catalog())),

@@ -124,7 +124,7 @@ def test_each_policy_is_strictly_valid_limited_and_spares_system_namespaces(name
     text = the(build(f"policies/{name}"), "ConfigMap")["data"]["policy.yaml"]
     file = checked(text)
     settings, plugins = file.runnable().settings, file.runnable().profiles[0].plugins
-    assert (file.findings.problems, settings.placement.mode) == ([], "Enforce")
+    assert (file.checked.problems, settings.placement.mode) == ([], "Enforce")
     assert settings.max_no_of_pods_to_evict_total and settings.max_no_of_pods_to_evict_per_workload
     assert (ROOT / "policies" / name / re.match(r"# yaml-language-server: \$schema=(.*)", text)[1]).is_file()
     for _, args in plugins["deschedule"] + plugins["balance"]:

@@ -10,9 +10,9 @@ from jsonschema import Draft7Validator
 
 from descheduler.errors import InputError
 from descheduler.plugins.registry import catalog
+from descheduler.policy.checking.schema import generate_policy_schema, published
+from descheduler.policy.dialects.openshift_spec import generate_operator_schema
 from descheduler.policy.duration import parse_duration
-from descheduler.policy.openshift_spec import generate_operator_schema
-from descheduler.policy.schema import generate_policy_schema, published
 from descheduler.views.problems import as_text
 from tests.support import builders as b
 from tests.support.paper import checked
@@ -36,7 +36,7 @@ profiles:
 
 
 def problems(source):
-    return [(p.severity, p.span.line, p.span.column, p.message) for p in checked(source).findings.problems]
+    return [(p.severity, p.span.line, p.span.column, p.message) for p in checked(source).checked.problems]
 
 
 def test_the_published_schemas_are_those_of_the_typed_arguments():
@@ -47,8 +47,8 @@ def test_the_published_schemas_are_those_of_the_typed_arguments():
 
 
 def test_an_error_shows_its_place_field_cause_and_fix():
-    findings = checked(POLICY.replace(" thresholds", " treshold")).findings
-    assert [as_text(findings, problem) for problem in findings.problems] == [
+    file = checked(POLICY.replace(" thresholds", " treshold")).checked
+    assert [as_text(file, problem) for problem in file.problems] == [
         "policy.yaml:10:11: error: profiles[0].pluginConfig[0].args.treshold: "
         'unknown key "treshold" in LowNodeUtilization args; did you mean "thresholds"?\n'
         "   10 |           treshold: {cpu: 20}\n"
@@ -194,7 +194,7 @@ ANCHORED = POLICY.replace("targetThresholds: {cpu: 20}", "targetThresholds: {<<:
 )
 def test_files_as_people_save_them(saved):
     file = checked(saved)
-    assert (file.runnable().settings, file.runnable().profiles, file.findings.problems) == (
+    assert (file.runnable().settings, file.runnable().profiles, file.checked.problems) == (
         CLEAN.settings,
         CLEAN.profiles,
         [],

@@ -5,7 +5,7 @@ from textwrap import indent
 import pytest
 
 from descheduler.policy.convert import as_yaml
-from descheduler.policy.problems import PolicyError
+from descheduler.policy.reading.problems import PolicyError
 from tests.support import builders as b
 from tests.support.paper import checked, evicted
 
@@ -51,7 +51,7 @@ def test_a_wrapped_policy_runs_converts_and_is_located_in_the_outer_file(text):
         assert kept in converted
     assert "evictLocalStoragePods:" not in converted
     broken = text.replace("nodeFit", "nodeFitt")
-    ((line, column, length),) = [problem.span for problem in checked(broken).findings.problems]
+    ((line, column, length),) = [problem.span for problem in checked(broken).checked.problems]
     assert broken.splitlines()[line - 1][column - 1 :][:length] == "nodeFitt"
 
 
@@ -64,7 +64,7 @@ def test_a_wrapped_policy_runs_converts_and_is_located_in_the_outer_file(text):
     ],
 )
 def test_values_that_lean_on_the_chart_are_valid_but_cannot_run(text):
-    assert checked(text).findings.valid
+    assert checked(text).checked.valid
     with pytest.raises(PolicyError, match="can't be run"):
         checked(text).runnable()
 
@@ -122,7 +122,7 @@ def test_v1alpha1_becomes_a_profile_for_each_enabled_strategy():
 
 
 def test_a_v1alpha1_error_names_the_field_as_it_was_written():
-    warning, error = checked(V1ALPHA1.replace("[Pending]", "[Pendng]")).findings.problems
+    warning, error = checked(V1ALPHA1.replace("[Pending]", "[Pendng]")).checked.problems
     assert "obsolete" in warning.message
     assert (error.span.line, error.field) == (11, "strategies.PodLifeTime.params.podLifeTime.podStatusPhases[0]")
 
@@ -156,7 +156,7 @@ def test_the_kubevirt_profile():
         5,
     )
     assert policy.operator.background_evictions
-    assert "left out" in file.findings.problems[0].message
+    assert "left out" in file.checked.problems[0].message
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ def test_text_from_the_cluster_stays_text():
     assert all(line.isprintable() and not line.lstrip().startswith("::") for line in text.split("\n"))
     html = MarkdownIt("commonmark").enable("table").render(markdown.plan(report))
     assert ("<img" in html, "<a " in html, html.count("<td"), html.count("<pre>")) == (False, False, 4, 2)
-    findings = checked(b.restart_policy() | {HOSTILE + "%0A": 1}).findings
-    annotation = as_annotation(findings, findings.problems[0])
+    file = checked(b.restart_policy() | {HOSTILE + "%0A": 1}).checked
+    annotation = as_annotation(file, file.problems[0])
     assert annotation.isprintable()
     assert "%250A" in annotation
 

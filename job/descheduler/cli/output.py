@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from descheduler.errors import InputError
-from descheduler.policy.problems import Findings, PolicyError
+from descheduler.policy.reading.problems import CheckedFile, PolicyError
 from descheduler.telemetry import logs
 from descheduler.views import problems
 
@@ -24,19 +24,19 @@ def print_json(value: Any, *, one_line: bool = False) -> None:
 
 def show_error(error: InputError) -> None:
     if isinstance(error, PolicyError):
-        show_findings(error.findings)
+        show_problems(error.checked)
     else:
         log.error("%s", error)
 
 
-def show_findings(findings: Findings) -> None:
-    for problem in findings.problems:
+def show_problems(checked: CheckedFile) -> None:
+    for problem in checked.problems:
         if logs.in_json():
             log.log(
-                logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem.located(findings.path)
+                logging.ERROR if problem.severity == "error" else logging.WARNING, "%s", problem.located(checked.path)
             )
         else:
-            print(problems.as_text(findings, problem), file=sys.stderr)
+            print(problems.as_text(checked, problem), file=sys.stderr)
 
 
 @contextmanager

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from descheduler.cli.output import show_findings
+from descheduler.cli.output import show_problems
 from descheduler.errors import InputError
 from descheduler.plugins.registry import catalog
+from descheduler.policy.dialects.openshift import UNSET_PROMETHEUS_URL
 from descheduler.policy.load import read_policy_file
-from descheduler.policy.model import Policy, Prometheus, url_fault
-from descheduler.policy.openshift import UNSET_PROMETHEUS_URL
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import Prometheus, url_fault
 
 
 def load_policy(path: str, prometheus_url: str | None = None) -> tuple[Policy, str]:
@@ -18,7 +19,7 @@ def load_policy(path: str, prometheus_url: str | None = None) -> tuple[Policy, s
         raise InputError(f"--prometheus-url: {fault}")
     file = read_policy_file(path, catalog(), prometheus_url)
     policy = file.runnable()
-    show_findings(file.findings)
+    show_problems(file.checked)
     return _with_prometheus_at(policy, prometheus_url) if prometheus_url else policy, file.sha256
 
 

@@ -11,7 +11,7 @@ from descheduler.cycle.report import Failure, Report
 from descheduler.cycle.spans import Spans
 from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped
 from descheduler.errors import ClusterError, InputError, describe
-from descheduler.policy.problems import PolicyError
+from descheduler.policy.reading.problems import PolicyError
 
 # Enough for the reply to an eviction that is under way. With Events, telemetry and the
 # Lease after it, all is delivered within ten seconds of a signal.

@@ -106,7 +106,7 @@ class NodeIndex:
         """The nodes that match a pod's `nodeSelector` and required node affinity."""
         return self._with_labels(spec.node_selector) & self.matching(spec.affinity.node_affinity.required)
 
-    def welcoming(self, spec: PodSpec) -> NodeSet:
+    def schedulable_for(self, spec: PodSpec) -> NodeSet:
         """The nodes whose labels a pod accepts and whose barring taints it tolerates."""
         return self.accepted(spec) & self.tolerated(spec.tolerations, BARRING)
 

@@ -11,7 +11,8 @@ from descheduler.errors import InputError
 from descheduler.plugins.base import Plugin
 from descheduler.plugins.registry import plugin_classes
 from descheduler.policy.arguments import Point
-from descheduler.policy.model import Configured, Policy
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import Configured
 
 PLUGIN_FAULTS = (Exception, SystemExit)
 

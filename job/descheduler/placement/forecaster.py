@@ -65,7 +65,7 @@ class Forecaster:
         nowhere = [Move(None)] * len(self._worlds)
         if not pod.active or owner is None:
             return Prospect(Forecast("gone"), nowhere if pod.active else [])
-        if owner.kind == "DaemonSet" and not self._cluster.nodes.welcoming(pod.spec) & own.bit:
+        if owner.kind == "DaemonSet" and not self._cluster.nodes.schedulable_for(pod.spec) & own.bit:
             return Prospect(Forecast("gone", detail="its DaemonSet no longer belongs on this node"), nowhere)
         if owner.kind in ("DaemonSet", "Node"):  # A Node owns the mirror of a static pod.
             futile = f"would return to {own.name}: a {owner.kind} owns it" if must_move else None

@@ -50,7 +50,7 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
         return self._figures.get(pod, f"{pod.node} has no other evictable pod with its owner and images")
 
     def _excess(self, cycle: Cycle, owner: str, members: list[Pod]) -> Iterator[Quota]:
-        welcoming = union(map(cycle.cluster.nodes.welcoming, {pod.spec for pod in members}))
+        welcoming = union(map(cycle.cluster.nodes.schedulable_for, {pod.spec for pod in members}))
         targets = (welcoming & cycle.node_set).bit_count()
         if targets < 2:
             self._figures |= dict.fromkeys(members, f"only {plural(targets, 'node')} can take pods of {owner}")

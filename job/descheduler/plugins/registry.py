@@ -20,7 +20,7 @@ from descheduler.plugins.pod_lifetime import PodLifeTime
 from descheduler.plugins.restarts import RemovePodsHavingTooManyRestarts
 from descheduler.plugins.topology_spread import RemovePodsViolatingTopologySpreadConstraint
 from descheduler.policy.arguments import Arguments, PluginSpec, Point
-from descheduler.policy.schema import Catalog, schema_of
+from descheduler.policy.checking.schema import Catalog, schema_of
 
 ENTRY_POINT_GROUP = "descheduler.plugins"
 _BUILT_IN: tuple[type[Plugin[Any]], ...] = (

@@ -43,7 +43,7 @@ class View:
     def fits_any(self, pod: Pod, nodes: NodeSet) -> bool:
         """Upstream's rough test. Unlike the forecast, it knows nothing of ports, volumes or spread."""
         index = self.cluster.nodes
-        candidates = nodes & ~index.cordoned & index.welcoming(pod.spec)
+        candidates = nodes & ~index.cordoned & index.schedulable_for(pod.spec)
         return any(
             (node.name == pod.node or self._has_room(pod, node)) and not self._repelled(pod, node)
             for node in index.members(candidates)

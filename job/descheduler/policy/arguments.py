@@ -11,7 +11,7 @@ from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LABEL_KEY, LABEL_VALUE, LabelSelector, Requirement
 from descheduler.policy import duration
-from descheduler.policy.tree import Path
+from descheduler.policy.reading.tree import Path
 
 
 def matching(pattern: str, expected: str) -> Meta:

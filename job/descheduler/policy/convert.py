@@ -11,8 +11,9 @@ from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.tokens import CommentToken
 
-from descheduler.policy.model import DEFAULT_EVICTOR, OLDER_PROTECTION_KEYS, Policy
-from descheduler.policy.yaml_reader import YamlError, read_documents, without_json_tabs
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import DEFAULT_EVICTOR, OLDER_PROTECTION_KEYS
+from descheduler.policy.reading.yaml_reader import YamlError, read_documents, without_json_tabs
 
 _YAML_1_1_BOOLEANS = {"y", "yes", "on", "n", "no", "off"}
 

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 
 from descheduler.errors import InputError
 from descheduler.files import MIB, STDIN, as_utf8, read_bytes
-from descheduler.policy import openshift, v1alpha1
-from descheduler.policy.model import API_VERSION, KIND, Policy
-from descheduler.policy.openshift_spec import OperatorSpec
-from descheduler.policy.problems import Findings, PolicyError, Problem, Problems
-from descheduler.policy.rules import Rules
-from descheduler.policy.schema import Catalog, policy_schema, published
-from descheduler.policy.schema_check import SchemaCheck
-from descheduler.policy.tree import Item, Span
-from descheduler.policy.wrappers import Found, find_policies
-from descheduler.policy.yaml_reader import TEMPLATE_MESSAGE, YamlError, span_at
+from descheduler.policy.checking.rules import Rules
+from descheduler.policy.checking.schema import Catalog, policy_schema, published
+from descheduler.policy.checking.schema_check import SchemaCheck
+from descheduler.policy.dialects import openshift, v1alpha1
+from descheduler.policy.dialects.openshift_spec import OperatorSpec
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import API_VERSION, KIND
+from descheduler.policy.reading.problems import CheckedFile, PolicyError, Problem, ProblemCollector
+from descheduler.policy.reading.tree import Item, Span
+from descheduler.policy.reading.wrappers import Found, find_policies
+from descheduler.policy.reading.yaml_reader import TEMPLATE_MESSAGE, YamlError, span_at
 
 MAX_POLICY_BYTES = 2 * MIB
 NO_POLICY = (
@@ -27,7 +28,7 @@ _TEMPLATE = re.compile(r"\{\{.*\}\}")
 
 @dataclass
 class PolicyFile:
-    findings: Findings
+    checked: CheckedFile
     sha256: str
     policies: list[Policy]
     """Those without errors."""
@@ -36,15 +37,15 @@ class PolicyFile:
 
     def runnable(self) -> Policy:
         """The file's one policy. Raises PolicyError unless a cycle can run on it."""
-        problems = [replace(p, severity="error") if p.unrunnable else p for p in self.findings.problems]
-        if not self.found and self.findings.valid:
+        problems = [replace(p, severity="error") if p.unrunnable else p for p in self.checked.problems]
+        if not self.found and self.checked.valid:
             problems.append(Problem("error", Span(1, 1), "", NO_POLICY))
         for span in self.found[1:]:
             message = f"a second policy, after the one at line {self.found[0].line}; keep one in the file"
             problems.append(Problem("error", span, "", message))
-        findings = replace(self.findings, problems=problems)
-        if not findings.valid:
-            raise PolicyError(findings, self.sha256)
+        checked = replace(self.checked, problems=problems)
+        if not checked.valid:
+            raise PolicyError(checked, self.sha256)
         return self.policies[0]
 
 
@@ -56,7 +57,7 @@ def read_policy_file(path: str, catalog: Catalog, prometheus_url: str | None = N
 
 def check_policy_file(data: bytes, path: str, catalog: Catalog, prometheus_url: str | None = None) -> PolicyFile:
     text = policy_text(data, path)
-    problems = Problems()
+    problems = ProblemCollector()
     try:
         found = find_policies(text, problems)
     except YamlError as error:
@@ -64,13 +65,13 @@ def check_policy_file(data: bytes, path: str, catalog: Catalog, prometheus_url: 
         problems.append(Problem("error", error.span, "", str(error)))
     policies = []
     for each in found:
-        own = Problems()
+        own = ProblemCollector()
         policy = _check(each, catalog, own, prometheus_url)
         problems += own
         if policy and not own.errors:
             policies.append(policy)
-    findings = Findings(path, text.split("\n"), sorted(dict.fromkeys(problems), key=lambda problem: problem.span))
-    return PolicyFile(findings, hashlib.sha256(data).hexdigest(), policies, [each.item.place for each in found])
+    checked = CheckedFile(path, text.split("\n"), sorted(dict.fromkeys(problems), key=lambda problem: problem.span))
+    return PolicyFile(checked, hashlib.sha256(data).hexdigest(), policies, [each.item.place for each in found])
 
 
 def policy_text(data: bytes, path: str, *, lenient: bool = False) -> str:
@@ -87,7 +88,7 @@ def policy_text(data: bytes, path: str, *, lenient: bool = False) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check(found: Found, catalog: Catalog, problems: Problems, prometheus_url: str | None) -> Policy | None:
+def _check(found: Found, catalog: Catalog, problems: ProblemCollector, prometheus_url: str | None) -> Policy | None:
     root, helm = found.item, found.form == "helm"
     root.name_fields()
     for item in (*found.ancestors, *root.walk()):
@@ -117,7 +118,7 @@ def _check(found: Found, catalog: Catalog, problems: Problems, prometheus_url: s
     return Policy(settings, profiles, root.plain(), found, translated=old or operator is not None, operator=operator)
 
 
-def _has_templates(found: Found, problems: Problems) -> bool:
+def _has_templates(found: Found, problems: ProblemCollector) -> bool:
     own = [item for key, item in found.item.entries.items() if key != "metadata" and not key.startswith("x-")]
     texts = [item for top in own for item in top.walk() if isinstance(item.value, str)]
     templates = [item for item in texts if _TEMPLATE.search(item.value)]
@@ -126,7 +127,7 @@ def _has_templates(found: Found, problems: Problems) -> bool:
     return bool(templates)
 
 
-def _with_header(found: Found, problems: Problems) -> Item:
+def _with_header(found: Found, problems: ProblemCollector) -> Item:
     """Helm values leave `apiVersion` and `kind` to the chart."""
     values = found.item
     if not isinstance(values.value, dict | None):

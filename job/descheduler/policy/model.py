@@ -3,15 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from descheduler.cluster.selectors import parse_selector
 from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Point, Text, about, matching
-
-if TYPE_CHECKING:
-    from descheduler.policy.openshift_spec import OperatorSpec
-    from descheduler.policy.wrappers import Found
 
 API_VERSION, KIND = "descheduler/v1alpha2", "DeschedulerPolicy"
 DEFAULT_EVICTOR = "DefaultEvictor"
@@ -138,16 +134,3 @@ class Configured(NamedTuple):
 class Profile:
     name: str
     plugins: dict[Point, list[Configured]]
-
-
-@dataclass(frozen=True)
-class Policy:
-    settings: Settings
-    profiles: list[Profile]
-    data: dict[str, Any]
-    """The policy as plain v1alpha2."""
-    origin: "Found"
-    translated: bool
-    """Whether the source is in another format than v1alpha2."""
-    operator: "OperatorSpec | None" = None
-    """The `KubeDescheduler` that it stands for."""

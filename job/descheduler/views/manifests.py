@@ -7,8 +7,8 @@ from ruamel.yaml import YAML
 
 from descheduler.files import bundled
 from descheduler.policy.convert import as_yaml
-from descheduler.policy.model import Policy
-from descheduler.policy.openshift_spec import OperatorSpec
+from descheduler.policy.dialects.openshift_spec import OperatorSpec
+from descheduler.policy.loaded import Policy
 
 Manifest = dict[str, Any]
 DEFAULT_NAMESPACE = "openshift-kube-descheduler-operator"

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from descheduler.policy.problems import Findings, Problem
+from descheduler.policy.reading.problems import CheckedFile, Problem
 from descheduler.wording import printable
 
 _LONGEST_QUOTE = 160
 
 
-def as_text(findings: Findings, problem: Problem) -> str:
-    heading = printable(problem.located(findings.path))
+def as_text(checked: CheckedFile, problem: Problem) -> str:
+    heading = printable(problem.located(checked.path))
     line, column, length = problem.span
-    source = "".join(findings.lines[line - 1 : line]).replace("\t", " ")
+    source = "".join(checked.lines[line - 1 : line]).replace("\t", " ")
     if not source.strip():
         return heading
     start = max(0, column - _LONGEST_QUOTE // 2) if len(source) > _LONGEST_QUOTE else 0
@@ -20,17 +20,17 @@ def as_text(findings: Findings, problem: Problem) -> str:
     return f"{heading}\n{line:>5} | {quoted}\n{'':>5} | {carets}"
 
 
-def as_json(findings: Findings) -> dict[str, Any]:
+def as_json(checked: CheckedFile) -> dict[str, Any]:
     problems = [
         {"severity": p.severity, "line": p.span.line, "column": p.span.column, "field": p.field, "message": p.message}
-        for p in findings.problems
+        for p in checked.problems
     ]
-    return {"path": findings.path, "valid": findings.valid, "problems": problems}
+    return {"path": checked.path, "valid": checked.valid, "problems": problems}
 
 
-def as_annotation(findings: Findings, problem: Problem) -> str:
+def as_annotation(checked: CheckedFile, problem: Problem) -> str:
     line, column, length = problem.span
-    place = {"file": findings.path, "line": line, "col": column, "endColumn": column + length - 1}
+    place = {"file": checked.path, "line": line, "col": column, "endColumn": column + length - 1}
     properties = ",".join(
         f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in (place | {"title": problem.field or "descheduler policy"}).items()

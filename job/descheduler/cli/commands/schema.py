@@ -5,7 +5,7 @@ from argparse import Namespace
 from descheduler.cli.output import print_json
 from descheduler.exit_codes import OK
 from descheduler.plugins.registry import catalog
-from descheduler.policy.schema import policy_schema, published
+from descheduler.policy.checking.schema import policy_schema, published
 
 
 def main(options: Namespace) -> int:

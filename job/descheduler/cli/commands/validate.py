@@ -14,10 +14,10 @@ from descheduler.exit_codes import BAD_INPUT, OK
 from descheduler.files import read_bytes
 from descheduler.plugins.registry import catalog
 from descheduler.policy.load import MAX_POLICY_BYTES, NO_POLICY, check_policy_file, policy_text, read_policy_file
-from descheduler.policy.problems import Findings, Problem
-from descheduler.policy.tree import Span
-from descheduler.policy.wrappers import POLICY_MARKER
-from descheduler.policy.yaml_reader import TEMPLATE_MESSAGE
+from descheduler.policy.reading.problems import CheckedFile, Problem
+from descheduler.policy.reading.tree import Span
+from descheduler.policy.reading.wrappers import POLICY_MARKER
+from descheduler.policy.reading.yaml_reader import TEMPLATE_MESSAGE
 from descheduler.views import problems as views
 from descheduler.wording import plural
 
@@ -46,7 +46,7 @@ def main(options: Namespace) -> int:
     return OK if all(each.valid for each in files) else BAD_INPUT
 
 
-def _check(path: str, *, skip_unrelated: bool) -> Iterator[Findings]:
+def _check(path: str, *, skip_unrelated: bool) -> Iterator[CheckedFile]:
     if os.path.isdir(path):
         for folder, subfolders, names in os.walk(path, onerror=lambda error: log.warning("%s", error)):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name != "node_modules")
@@ -58,15 +58,13 @@ def _check(path: str, *, skip_unrelated: bool) -> Iterator[Findings]:
         try:
             file = read_policy_file(path, catalog())
             yield (
-                file.findings
-                if file.found or file.findings.problems
-                else _whole_file_error(file.findings.path, NO_POLICY)
+                file.checked if file.found or file.checked.problems else _whole_file_error(file.checked.path, NO_POLICY)
             )
         except InputError as error:
             yield _whole_file_error(path, str(error).removeprefix(f"{path}:").strip())
 
 
-def _check_if_related(path: str) -> Iterator[Findings]:
+def _check_if_related(path: str) -> Iterator[CheckedFile]:
     try:
         data = read_bytes(path, "file", MAX_POLICY_BYTES)
         text = policy_text(data, path, lenient=True)
@@ -81,13 +79,13 @@ def _check_if_related(path: str) -> Iterator[Findings]:
     except InputError as error:
         yield _whole_file_error(path, str(error).removeprefix(f"{path}:").strip())
         return
-    if file.found or (marked and file.findings.problems):
+    if file.found or (marked and file.checked.problems):
         # A chart's templates lie beside its values, and are not wrong for being templates.
         problems = [
-            replace(p, severity="warning") if p.message == TEMPLATE_MESSAGE else p for p in file.findings.problems
+            replace(p, severity="warning") if p.message == TEMPLATE_MESSAGE else p for p in file.checked.problems
         ]
-        yield replace(file.findings, problems=problems)
+        yield replace(file.checked, problems=problems)
 
 
-def _whole_file_error(path: str, message: str) -> Findings:
-    return Findings(path, [], [Problem("error", Span(1, 1), "", message)])
+def _whole_file_error(path: str, message: str) -> CheckedFile:
+    return CheckedFile(path, [], [Problem("error", Span(1, 1), "", message)])

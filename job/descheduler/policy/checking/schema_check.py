@@ -9,10 +9,10 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
+from descheduler.policy.checking.schema import Catalog, Schema
 from descheduler.policy.model import DEFAULT_EVICTOR
-from descheduler.policy.problems import Problems
-from descheduler.policy.schema import Catalog, Schema
-from descheduler.policy.tree import Item, Path
+from descheduler.policy.reading.problems import ProblemCollector
+from descheduler.policy.reading.tree import Item, Path
 from descheduler.wording import did_you_mean, nearest, plural, some_of
 
 _BOOLEANS = {
@@ -43,7 +43,9 @@ _V1ALPHA1_HINTS = {
 class SchemaCheck:
     """Reports what the schema rejects, and blanks it so that later checks can still read the rest."""
 
-    def __init__(self, schema: Schema, catalog: Catalog, problems: Problems, *, from_chart: bool = False) -> None:
+    def __init__(
+        self, schema: Schema, catalog: Catalog, problems: ProblemCollector, *, from_chart: bool = False
+    ) -> None:
         self._schema, self._catalog, self._problems, self._from_chart = schema, catalog, problems, from_chart
         self.faulty: set[Item] = set()
         """The items that were blanked or lack a required key, and all that contain one."""

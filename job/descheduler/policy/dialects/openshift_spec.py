@@ -17,7 +17,7 @@ from descheduler.policy.arguments import (
     about,
     not_both,
 )
-from descheduler.policy.schema import Schema, document_schema, schema_of
+from descheduler.policy.checking.schema import Schema, document_schema, schema_of
 
 PROTECTED = Namespaces(exclude=("kube-system", "hypershift", "openshift", "openshift-*"))
 KUBEVIRT = "KubeVirtRelieveAndMigrate"

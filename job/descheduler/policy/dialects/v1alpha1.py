@@ -3,11 +3,11 @@
 from typing import Any
 
 from descheduler.policy.arguments import Arguments, PluginSpec
+from descheduler.policy.checking.schema import Catalog, Schema, document_schema, schema_of
+from descheduler.policy.checking.schema_check import SchemaCheck
 from descheduler.policy.model import API_VERSION, DEFAULT_EVICTOR, KIND
-from descheduler.policy.problems import Problems
-from descheduler.policy.schema import Catalog, Schema, document_schema, schema_of
-from descheduler.policy.schema_check import SchemaCheck
-from descheduler.policy.tree import Item
+from descheduler.policy.reading.problems import ProblemCollector
+from descheduler.policy.reading.tree import Item
 
 V1ALPHA1 = "descheduler/v1alpha1"
 _SETTINGS = ("nodeSelector", "maxNoOfPodsToEvictPerNode", "maxNoOfPodsToEvictPerNamespace")
@@ -56,7 +56,7 @@ class _Strategy(Arguments):
     params: _Params | None = None
 
 
-def translate(root: Item, catalog: Catalog, problems: Problems, *, from_chart: bool) -> Item:
+def translate(root: Item, catalog: Catalog, problems: ProblemCollector, *, from_chart: bool) -> Item:
     schema = _schema(catalog)
     check = SchemaCheck(schema, catalog, problems)
     check.apply(root)
@@ -75,7 +75,7 @@ def translate(root: Item, catalog: Catalog, problems: Problems, *, from_chart: b
         if strategy.get("enabled") is None and strategy not in check.faulty:
             cause = "the Helm chart decides whether it runs" if from_chart else "it does not run"
             problems.warn(strategy, f'{name} has no "enabled", so {cause}', unrunnable=from_chart)
-        args = _args(strategy, catalog[name], Problems())
+        args = _args(strategy, catalog[name], ProblemCollector())
         SchemaCheck(schema_of(catalog[name].arguments), catalog, problems).apply(args, complete=False)
     settings = {key: root.get(key) for key in _SETTINGS}
     return root.derive({"apiVersion": API_VERSION, "kind": KIND, **settings, "profiles": profiles})
@@ -90,7 +90,7 @@ def _schema(catalog: Catalog) -> Schema:
     return document_schema(KIND, [V1ALPHA1], body)
 
 
-def _profile(root: Item, strategy: Item, spec: PluginSpec, problems: Problems) -> Item:
+def _profile(root: Item, strategy: Item, spec: PluginSpec, problems: ProblemCollector) -> Item:
     evictor: dict[str, Any] = {key: root.get(key) for key in EVICTOR_SWITCHES}
     if spec.name != "PodLifeTime":
         evictor["nodeFit"] = strategy.get("params", "nodeFit")
@@ -104,7 +104,7 @@ def _profile(root: Item, strategy: Item, spec: PluginSpec, problems: Problems) -
     return strategy.derive({"name": f"strategy-{spec.name}-profile", "pluginConfig": config, "plugins": plugins})
 
 
-def _args(strategy: Item, spec: PluginSpec, problems: Problems) -> Item:
+def _args(strategy: Item, spec: PluginSpec, problems: ProblemCollector) -> Item:
     params = strategy.get("params") or strategy.derive({})
     accepted = spec.arguments.__struct_encode_fields__
     args: dict[str, Any] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from descheduler.errors import InputError
-from descheduler.policy.tree import Item, Span
+from descheduler.policy.reading.tree import Item, Span
 
 Severity = Literal["error", "warning"]
 
@@ -23,7 +23,7 @@ class Problem:
         return f"{place}: {self.severity}: {f'{self.field}: ' if self.field else ''}{self.message}"
 
 
-class Problems(list[Problem]):
+class ProblemCollector(list[Problem]):
     def error(self, item: Item, message: str, span: Span | None = None) -> None:
         self.append(Problem("error", span or item.place, item.field, message))
 
@@ -42,7 +42,7 @@ class Problems(list[Problem]):
 
 
 @dataclass
-class Findings:
+class CheckedFile:
     """The problems of one file, with its lines to quote."""
 
     path: str
@@ -55,7 +55,7 @@ class Findings:
 
 
 class PolicyError(InputError):
-    def __init__(self, findings: Findings, sha256: str) -> None:
-        self.findings, self.sha256 = findings, sha256
-        self.messages = [p.located(findings.path) for p in findings.problems if p.severity == "error"]
+    def __init__(self, checked: CheckedFile, sha256: str) -> None:
+        self.checked, self.sha256 = checked, sha256
+        self.messages = [p.located(checked.path) for p in checked.problems if p.severity == "error"]
         super().__init__("; ".join(self.messages))

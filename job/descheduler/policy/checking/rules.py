@@ -8,24 +8,24 @@ from msgspec import structs
 
 from descheduler.errors import describe
 from descheduler.policy.arguments import Arguments, Finding, Point
+from descheduler.policy.checking.schema import UNUSED_POINTS, Catalog
 from descheduler.policy.model import DEFAULT_EVICTOR, Configured, Profile, Settings
-from descheduler.policy.problems import Problems
-from descheduler.policy.schema import UNUSED_POINTS, Catalog
-from descheduler.policy.tree import Item, Path
+from descheduler.policy.reading.problems import ProblemCollector
+from descheduler.policy.reading.tree import Item, Path
 
 A = TypeVar("A", bound=Arguments)
 _OPPOSED = ("LowNodeUtilization", "HighNodeUtilization")
 
 
 class Rules:
-    def __init__(self, catalog: Catalog, problems: Problems, faulty: set[Item], *, from_chart: bool) -> None:
+    def __init__(self, catalog: Catalog, problems: ProblemCollector, faulty: set[Item], *, from_chart: bool) -> None:
         self._catalog, self._problems, self._faulty, self._from_chart = catalog, problems, faulty, from_chart
         self._strategies: dict[str, Item] = {}
 
     def policy(self, root: Item) -> tuple[Settings | None, list[Profile]]:
         keys = {field.encode_name for field in structs.fields(Settings)}
         top = root.derive({key: item for key, item in root.entries.items() if key in keys})
-        settings = self.typed(top, Settings, spoilt=not self._faulty.isdisjoint(top.entries.values()))
+        settings = self.typed(top, Settings, already_reported=not self._faulty.isdisjoint(top.entries.values()))
         providers_known = not self._faulty & {root.get("metricsProviders"), root.get("metricsCollector")}
         listed = root.get("profiles")
         profiles = [
@@ -39,23 +39,23 @@ class Rules:
             self._problems.warn(listed or root, "the policy enables no plugin, so it evicts nothing")
         return settings, profiles
 
-    def typed(self, item: Item, declared: type[A], *, owner: str = "it", spoilt: bool = False) -> A | None:
+    def typed(self, item: Item, declared: type[A], *, owner: str = "it", already_reported: bool = False) -> A | None:
         """The item as `declared`. What merely follows from an error already reported is not reported."""
-        spoilt = spoilt or item in self._faulty
+        already_reported = already_reported or item in self._faulty
         data = item.plain() or {}
         try:
             typed = msgspec.convert(data, declared)
             findings = list(_findings(typed, ()))
         except Exception as error:  # An outside plugin's own checks may raise anything.
             missing = [f.encode_name for f in structs.fields(declared) if f.required and f.encode_name not in data]
-            for key in () if spoilt else missing:
+            for key in () if already_reported else missing:
                 self._problems.missing(item, f'{owner} needs "{key}" in its args', from_chart=self._from_chart)
-            if not (spoilt or missing):
+            if not (already_reported or missing):
                 self._problems.error(item, describe(error))
             return None
         for path, message, severity in findings:
             place = item.nearest(path)
-            if place in self._faulty or (spoilt and severity == "missing"):
+            if place in self._faulty or (already_reported and severity == "missing"):
                 continue
             if severity == "missing":
                 self._problems.missing(place, message, from_chart=self._from_chart)
@@ -74,8 +74,10 @@ class Rules:
         configured: dict[str, Arguments | None] = {}
         for name, item in (used | entries).items():
             args = item.get("args") or item.derive({})
-            spoilt = item in self._faulty and not item.get("args")
-            typed = configured[name] = self.typed(args, self._catalog[name].arguments, owner=name, spoilt=spoilt)
+            already_reported = item in self._faulty and not item.get("args")
+            typed = configured[name] = self.typed(
+                args, self._catalog[name].arguments, owner=name, already_reported=already_reported
+            )
             source = typed.metrics_source() if typed and name in used else None
             if source and settings and not settings.supplies(source):
                 message = f"{name} uses {source}, but no entry of the top-level metricsProviders supplies it"

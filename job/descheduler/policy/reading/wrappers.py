@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from descheduler.policy.problems import Problems
-from descheduler.policy.tree import Item, Path, Span
-from descheduler.policy.yaml_reader import Relocate, YamlError, read_documents
+from descheduler.policy.reading.problems import ProblemCollector
+from descheduler.policy.reading.tree import Item, Path, Span
+from descheduler.policy.reading.yaml_reader import Relocate, YamlError, read_documents
 
 POLICY_MARKER = re.compile(
     r"""kind["']?\s*:\s*["']?(DeschedulerPolicy|KubeDescheduler)\b|descheduler/v1alpha|deschedulerPolicy["']?\s*:""",
@@ -44,7 +44,7 @@ class Found:
         return [child for step, _ in parent.item.children() if (child := parent.at(step))] if parent else []
 
 
-def find_policies(text: str, problems: Problems) -> list[Found]:
+def find_policies(text: str, problems: ProblemCollector) -> list[Found]:
     """Raises YamlError if the file itself is not YAML."""
     finder = _Finder(text.split("\n"), problems)
     documents = [Found(item, text, index) for index, item in enumerate(read_documents(text))]
@@ -58,7 +58,7 @@ def _lacks_only_its_header(item: Item) -> bool:
 
 
 class _Finder:
-    def __init__(self, lines: list[str], problems: Problems) -> None:
+    def __init__(self, lines: list[str], problems: ProblemCollector) -> None:
         self._lines, self._problems = lines, problems
 
     def in_object(self, found: Found, depth: int) -> Iterator[Found]:

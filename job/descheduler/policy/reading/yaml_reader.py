@@ -10,7 +10,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from descheduler.policy.tree import Item, Span
+from descheduler.policy.reading.tree import Item, Span
 from descheduler.yaml_limits import YamlLimitError, YamlLimits
 
 Relocate = Callable[[Span], Span]

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from descheduler.policy.checking.schema import Catalog
+from descheduler.policy.dialects.openshift_spec import KUBEVIRT, PROTECTED, OperatorSpec
 from descheduler.policy.duration import parse_duration
 from descheduler.policy.model import API_VERSION, DEFAULT_EVICTOR, KIND
-from descheduler.policy.openshift_spec import KUBEVIRT, PROTECTED, OperatorSpec
-from descheduler.policy.problems import Problems
-from descheduler.policy.schema import Catalog
-from descheduler.policy.tree import Item
+from descheduler.policy.reading.problems import ProblemCollector
+from descheduler.policy.reading.tree import Item
 from descheduler.wording import did_you_mean
 
 UNSET_PROMETHEUS_URL = "https://prometheus.invalid"
@@ -38,7 +38,7 @@ Args = dict[str, Any]
 
 
 def translate(
-    source: Item, spec: OperatorSpec, catalog: Catalog, problems: Problems, prometheus_url: str | None
+    source: Item, spec: OperatorSpec, catalog: Catalog, problems: ProblemCollector, prometheus_url: str | None
 ) -> Item:
     kubevirt = KUBEVIRT in spec.profile_names
     query = _query(source, spec, problems)
@@ -63,7 +63,7 @@ def translate(
     )
 
 
-def _query(source: Item, spec: OperatorSpec, problems: Problems) -> str | None:
+def _query(source: Item, spec: OperatorSpec, problems: ProblemCollector) -> str | None:
     default = _KUBEVIRT_QUERY if KUBEVIRT in spec.profile_names else ""
     name = spec.profile_customizations.dev_actual_utilization_profile or default
     if not name or set(spec.profile_names).isdisjoint(_UTILIZATION_PROFILES):

@@ -1,0 +1,1 @@
+"""The JSON Schema, and the rules that a schema cannot express."""

@@ -1,0 +1,1 @@
+"""The other formats of a policy, each translated into v1alpha2."""

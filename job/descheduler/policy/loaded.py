@@ -1,0 +1,21 @@
+"""A policy that has passed its checks, with where it came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from descheduler.policy.dialects.openshift_spec import OperatorSpec
+from descheduler.policy.model import Profile, Settings
+from descheduler.policy.reading.wrappers import Found
+
+
+@dataclass(frozen=True)
+class Policy:
+    settings: Settings
+    profiles: list[Profile]
+    data: dict[str, Any]
+    """The policy as plain v1alpha2."""
+    origin: Found
+    translated: bool
+    """Whether the source is in another format than v1alpha2."""
+    operator: OperatorSpec | None = None
+    """The `KubeDescheduler` that it stands for."""
