@@ -1,3 +1,3 @@
 """A Kubernetes descheduler. Only `descheduler.api` is public; every other module may change."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -4,9 +4,8 @@ from descheduler.cluster.needs import Needs
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.errors import PluginError
+from descheduler.placement.goal import MOVE, RESTART
 from descheduler.plugins.base import (
-    MOVE,
-    RESTART,
     BalancePlugin,
     Cycle,
     DeschedulePlugin,
@@ -16,6 +15,7 @@ from descheduler.plugins.base import (
 )
 from descheduler.plugins.view import View
 from descheduler.policy.arguments import Arguments, Finding, ScopedArguments
+from descheduler.reasons import Reason
 
 __all__ = [
     "MOVE",
@@ -32,6 +32,7 @@ __all__ = [
     "PluginError",
     "Pod",
     "PreEvictionFilterPlugin",
+    "Reason",
     "ScopedArguments",
     "View",
 ]

@@ -5,6 +5,10 @@ class InputError(Exception):
     """Bad usage, or a bad policy or input file."""
 
 
+class KubeconfigError(InputError):
+    """Bad input that is about the way to the cluster, and not about the policy."""
+
+
 class ClusterError(Exception):
     """The cluster could not be read."""
 

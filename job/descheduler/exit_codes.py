@@ -2,9 +2,9 @@
 
 OK = 0
 BUG = 1
-DIFFERENT = 1  # Only with `diff --exit-code`, as in git.
+DIFFERENT = 1  # Only with the --exit-code of `diff` and `simulate`, as in git.
 BAD_INPUT = 2
 UNREADABLE = 3
 RAN_WITH_FAILURES = 16
-FAILURE_BITS = {"plugin": 1, "eviction": 2, "timeout": 4, "telemetry": 8}
+FAILURE_BITS = {"plugin": 1, "eviction": 2, "replacement": 2, "timeout": 4, "telemetry": 8}
 SIGNALLED = 128

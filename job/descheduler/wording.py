@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
@@ -18,6 +19,10 @@ def age(seconds: float) -> str:
         if amount:
             parts.append(f"{amount}{unit}")
     return "".join(parts) or "0s"
+
+
+def rfc3339(seconds: float) -> str:
+    return datetime.fromtimestamp(min(max(0, seconds), 2**37), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def percent(value: float) -> str:

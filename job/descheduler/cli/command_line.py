@@ -5,34 +5,37 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from descheduler.cli import flags
-from descheduler.cli.parser import Parser, switch
+from descheduler.cli.parser import Parser, number, positive_duration, switch
 from descheduler.errors import InputError
 from descheduler.wording import did_you_mean
 
-_WITH_MARKDOWN = ("text", "json", "markdown")
+_FOR_REVIEW = ("text", "json", "markdown", "html")
 
 
 def _run(parser: Parser) -> None:
     group = parser.add_argument_group("the flags that matter most")
     group.add_argument("--policy-config-file", metavar="FILE", help="the policy; required")
     switch(group, "--dry-run", help="say what would be evicted, and write nothing")
-    flags.output(group)
+    group.add_argument("-o", "--output", choices=("text", "json"), help="default: as --logging-format")
+    flags.all_pods(group)
     flags.cluster(parser)
     group = parser.add_argument_group("the cycle")
     flags.cycle(group)
     group.add_argument(
         "--termination-log", default="/dev/termination-log", metavar="FILE", help="gets the summary, if it exists"
     )
+    switch(group, "--exit-zero-after-evicting", help="for a Job that would retry any failure: only 2 and 3 are not 0")
     flags.tracing(parser)
     flags.staying_up(parser)
     flags.serving(parser)
 
 
 def _demo(parser: Parser) -> None:
-    flags.output(parser, *_WITH_MARKDOWN)
+    flags.output(parser, *_FOR_REVIEW)
     parser.add_argument(
         "--save", metavar="FOLDER", help="also write its policy and cluster there, to try other commands on"
     )
+    flags.all_pods(parser)
     flags.revision(parser)
     flags.tracing(parser)
 
@@ -41,23 +44,36 @@ def _validate(parser: Parser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for standard input")
     switch(parser, "--strict", help="make warnings errors")
     switch(parser, "--skip-unrelated", help="pass over named files that hold no policy, as a hook must")
+    flags.chart_values(parser)
     flags.output(parser, "text", "json", "github")
 
 
 def _plan(parser: Parser) -> None:
     parser.add_argument("policy", metavar="POLICY")
-    flags.on_paper(parser, *_WITH_MARKDOWN)
+    flags.on_paper(parser, *_FOR_REVIEW)
 
 
 def _diff(parser: Parser) -> None:
     parser.add_argument("old", metavar="OLD", help="a policy, or /dev/null for none")
     parser.add_argument("new", metavar="NEW", help="likewise")
     switch(parser, "--exit-code", help="exit 1 if the evictions differ")
-    flags.on_paper(parser, *_WITH_MARKDOWN)
+    flags.on_paper(parser, *_FOR_REVIEW)
+
+
+def _simulate(parser: Parser) -> None:
+    parser.add_argument("policy", metavar="POLICY")
+    parser.add_argument(
+        "--cycles", type=number(int, 1, 1000), default=10, metavar="N", help="the most to run; default 10"
+    )
+    parser.add_argument(
+        "--interval", type=positive_duration, default=900, metavar="DURATION", help="between them; default 15m"
+    )
+    switch(parser, "--exit-code", help="exit 1 if the policy doesn't settle")
+    flags.on_paper(parser, *_FOR_REVIEW)
 
 
 def _explain(parser: Parser) -> None:
-    parser.add_argument("pod", metavar="NAMESPACE/POD")
+    parser.add_argument("pod", metavar="NAMESPACE/POD", help="it may be gone; or a workload, as NAMESPACE/KIND/NAME")
     parser.add_argument("policy", metavar="POLICY")
     flags.on_paper(parser)
 
@@ -77,6 +93,7 @@ def _snapshot(parser: Parser) -> None:
 def _convert(parser: Parser) -> None:
     parser.add_argument("path", metavar="PATH")
     flags.output(parser, "yaml", "text", "json")
+    flags.chart_values(parser)
     flags.prometheus(parser)
 
 
@@ -111,7 +128,8 @@ COMMANDS = {
     "validate": Command("PATH...", "Check policies.", _validate),
     "plan": Command("POLICY", "Show what a run would do.", _plan, reports=True),
     "diff": Command("OLD NEW", "Show how a policy change alters the evictions.", _diff),
-    "explain": Command("NAMESPACE/POD POLICY", "Show why one pod goes or stays.", _explain),
+    "simulate": Command("POLICY", "Run cycle after cycle on paper, and show where the policy ends up.", _simulate),
+    "explain": Command("NAMESPACE/POD POLICY", "Show why a pod goes, stays or went.", _explain),
     "snapshot": Command("[FILE]", "Save what a plan needs of the cluster, without secrets.", _snapshot),
     "convert": Command("PATH", "Print any accepted source as a plain v1alpha2 policy.", _convert),
     "render": Command("PATH", "Print the manifests that a KubeDescheduler stands for.", _render),

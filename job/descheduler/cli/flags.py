@@ -3,6 +3,7 @@
 import argparse
 import ipaddress
 import os
+import re
 from typing import Any
 
 from descheduler.cli.parser import (
@@ -15,6 +16,8 @@ from descheduler.cli.parser import (
     switch,
     timestamp,
 )
+from descheduler.cluster.constraints import Taint
+from descheduler.cluster.selectors import LABEL_KEY
 from descheduler.wording import did_you_mean
 
 _FEATURE_GATES = ("EvictionsInBackground", "AllAlpha", "AllBeta")
@@ -77,7 +80,26 @@ def cluster(parser: Parser) -> None:
     add("--client-connection-qps", type=number(float), default=0, metavar="N", help="default 5; negative is unlimited")
     add("--client-connection-burst", type=number(int), default=0, metavar="N", help="default 10")
     switch(group, "--consistent-reads", help="read the latest state, not the server's watch cache")
+    add("--history", type=_namespaced_name, metavar="NAMESPACE/NAME", help="its ConfigMap; default descheduler-history")
     prometheus(group)
+
+
+def chart_values(group: Any) -> None:
+    group.add_argument("--chart-values", metavar="FILE", help="a Helm chart's own values, to merge under partial ones")
+
+
+def all_pods(group: Any) -> None:
+    switch(group, "--all-pods", help="list every pod, and don't group them")
+
+
+def what_if(parser: Parser) -> None:
+    group = parser.add_argument_group("what if (NODES is names with commas between them, or a label selector)")
+    for flag, kind, metavar, text in (
+        ("--lose-nodes", str, "NODES", "their pods are rescheduled, and they come back empty"),
+        ("--add-nodes", _new_nodes, "COUNT:NODE", "like this one, and empty"),
+        ("--taint-nodes", _tainted_nodes, "NODES:TAINT", "as in pool=old:retiring=yes:NoSchedule"),
+    ):
+        group.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=text)
 
 
 def revision(group: Any) -> None:
@@ -101,7 +123,10 @@ def on_paper(parser: Parser, *formats: str) -> None:
         "--now", type=timestamp, metavar="TIME", help="RFC 3339; default the capture time, else the present"
     )
     output(group, *formats)
+    all_pods(group)
+    chart_values(group)
     cycle(group)
+    what_if(parser)
     cluster(parser)
 
 
@@ -175,3 +200,25 @@ def _address(text: str) -> str:
         return str(ipaddress.ip_address(text))
     except ValueError as error:
         raise argparse.ArgumentTypeError(f'expected an IP address, not "{text}"') from error
+
+
+def _namespaced_name(text: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"([a-z0-9][-a-z0-9]*)/([a-z0-9][-a-z0-9.]*)", text)):
+        raise argparse.ArgumentTypeError(f'expected NAMESPACE/NAME in lower case, not "{text}"')
+    return match[1], match[2]
+
+
+def _new_nodes(text: str) -> tuple[int, str]:
+    count, _, model = text.partition(":")
+    if not model:
+        raise argparse.ArgumentTypeError(f'expected COUNT:NODE, such as 3:node-1, not "{text}"')
+    return number(int, 1, 5000)(count), model
+
+
+def _tainted_nodes(text: str) -> tuple[str, Taint]:
+    match = re.fullmatch(r"([^:]+):([^:=]+)(?:=([^:]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?", text)
+    if not (match and LABEL_KEY.fullmatch(match[2])):
+        raise argparse.ArgumentTypeError(
+            f'expected NODES:KEY[=VALUE][:EFFECT], such as node-1:retiring:NoSchedule, not "{text}"'
+        )
+    return match[1], Taint(match[2], match[3] or "", match[4] or "NoSchedule")

@@ -1,13 +1,17 @@
-"""A cluster as it was read, indexed so that a question costs about as much as its answer."""
+"""A cluster as it was last seen, indexed so that a question costs about as much as its answer."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from msgspec import structs
+
+from descheduler.cluster.changes import Changes, Name, name_of
 from descheduler.cluster.constraints import PodAffinityTerm
-from descheduler.cluster.nodes import NodeIndex
+from descheduler.cluster.nodes import NodeIndex, steering_taint_of, without_steering_taint
 from descheduler.cluster.objects import (
     BUDGET,
     CLAIM,
@@ -16,15 +20,18 @@ from descheduler.cluster.objects import (
     POD,
     PRIORITY_CLASS,
     VOLUME,
+    WORKLOAD_KINDS,
     Budget,
     Claim,
     Inventory,
+    Kind,
     PersistentVolume,
 )
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import add
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LabelSelector
+from descheduler.cluster.workloads import Workload, Workloads
 
 T = TypeVar("T")
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
@@ -32,6 +39,14 @@ _BUILT_IN_PRIORITIES = {
     "system-cluster-critical": SYSTEM_CRITICAL_PRIORITY,
     "system-node-critical": SYSTEM_CRITICAL_PRIORITY + 1000,
 }
+
+
+_by_name = attrgetter("namespace", "name")
+
+
+class PodChange(NamedTuple):
+    old: Pod | None
+    new: Pod | None
 
 
 class SelectorIndex(Generic[T]):
@@ -46,6 +61,8 @@ class SelectorIndex(Generic[T]):
             self._by_anchor[anchor].append((selector, thing))
 
     def selecting(self, namespace: str, labels: Labels) -> Iterator[T]:
+        if not self._by_anchor:
+            return
         for anchor in [(namespace,), *((namespace, *label) for label in labels.items())]:
             for selector, thing in self._by_anchor.get(anchor, ()):
                 if selector.matches(labels):
@@ -53,11 +70,13 @@ class SelectorIndex(Generic[T]):
 
 
 class Cluster:
+    """It changes only between waves, through `apply`, which keeps every index up to date."""
+
     def __init__(self, inventory: Inventory) -> None:
         self.inventory = inventory
         read = inventory.objects
         self.nodes = NodeIndex(read.get(NODE, ()))
-        self.pods: list[Pod] = read.get(POD, [])
+        self.pods: list[Pod] = read.setdefault(POD, [])
         # Two stable sorts need no tuple for each pod.
         self.pods.sort(key=attrgetter("name"))
         self.pods.sort(key=attrgetter("namespace"))
@@ -73,10 +92,11 @@ class Cluster:
         self.priority_classes: dict[str, int] = _BUILT_IN_PRIORITIES | {
             each.metadata.name: each.value for each in read.get(PRIORITY_CLASS, ())
         }
-        self._budgets = SelectorIndex[Budget]()
-        for budget in read.get(BUDGET, ()):
-            if budget.spec.selector is not None:
-                self._budgets.add(budget.metadata.namespace, budget.spec.selector, budget)
+        self.workloads = Workloads(inventory)
+        self.nodes_changed = False
+        """Whether the inventory has newer nodes than `nodes`. Only a new Cluster takes those in."""
+        self._index_budgets()
+        self._records: dict[Kind, dict[Name, Any]] = {}
         self._by_label: dict[tuple[str, str], dict[str, list[Pod]]] = {}
         self._selected_namespaces: dict[LabelSelector, frozenset[str]] = {}
 
@@ -111,6 +131,97 @@ class Cluster:
         for pod in self.placed:
             found[pod.namespace].append(pod)
         return dict(found)
+
+    @cached_property
+    def unscheduled(self) -> list[Pod]:
+        """The active pods that are on no node yet."""
+        return [pod for pod in self.pods if not pod.node and pod.active]
+
+    def find(self, namespace: str, name: str) -> Pod | None:
+        position = bisect_left(self.pods, (namespace, name), key=_by_name)
+        found = self.pods[position] if position < len(self.pods) else None
+        return found if found and _by_name(found) == (namespace, name) else None
+
+    def pods_in(self, namespace: str) -> list[Pod]:
+        start = bisect_left(self.pods, namespace, key=attrgetter("namespace"))
+        return self.pods[start : bisect_right(self.pods, namespace, key=attrgetter("namespace"))]
+
+    def latest(self, pod: Pod) -> Pod | None:
+        """The same pod as it is now, or None if it is gone."""
+        found = self.find(pod.namespace, pod.name)
+        return found if found and found.uid == pod.uid else None
+
+    def is_placed(self, pod: Pod) -> bool:
+        return pod.active and pod.node in self.nodes.by_name
+
+    def apply(self, changes: Changes) -> list[PodChange]:
+        """Takes the changes in, and returns those of pods."""
+        for kind, changed in changes.objects.items():
+            if kind is not POD:
+                self._apply_to_kind(kind, changed, whole=kind in changes.relisted)
+        changed = changes.objects.get(POD, {})
+        if POD in changes.relisted:
+            changed = dict.fromkeys(map(_by_name, self.pods)) | changed
+        pairs = (PodChange(self.find(*name), new) for name, new in changed.items())
+        differing = [change for change in pairs if _fields(change.old) != _fields(change.new)]
+        for old, new in differing:
+            self.workloads.replace_pod(old, new)
+            if old:
+                self._index(old, adding=False)
+            if new:
+                self._index(new, adding=True)
+        return differing
+
+    def _apply_to_kind(self, kind: Kind, changed: dict[Name, Any], *, whole: bool) -> None:
+        if kind not in self._records:
+            self._records[kind] = {name_of(each): each for each in self.inventory.objects.get(kind, ())}
+        records = self._records[kind]
+        for name, new in (dict.fromkeys(records) | changed if whole else changed).items():
+            old = records.pop(name, None)
+            if new:
+                records[name] = new
+            if kind in WORKLOAD_KINDS:
+                self.workloads.set_object(Workload(name[0], kind.name, name[1]), new)
+            elif kind is NODE and old != new:
+                self.nodes_changed |= not (old and new) or without_steering_taint(old) != without_steering_taint(new)
+                self.nodes.steering_taints.pop(name[1], None)
+                if new and (value := steering_taint_of(new)) is not None:
+                    self.nodes.steering_taints[name[1]] = value
+        self.inventory.objects[kind] = list(records.values())
+        if kind is BUDGET:
+            self._index_budgets()
+
+    def _index(self, pod: Pod, *, adding: bool) -> None:
+        """An index that nobody has asked for yet is left to be built from the lists."""
+        built, lists = vars(self), [self.pods]
+        if "by_owner" in built:
+            lists += [self.by_owner[owner.uid] for owner in pod.owners]
+        if "unscheduled" in built and pod.active and not pod.node:
+            lists.append(self.unscheduled)
+        if self.is_placed(pod):
+            lists.append(self.placed)
+            if "on_node" in built:
+                lists.append(self.on_node[pod.node])
+            if "requested" in built:
+                add(self.requested[pod.node], pod.spec.demand.requests, 1 if adding else -1)
+            if "_in_namespace" in built:
+                if pod.namespace not in self._in_namespace:
+                    self._selected_namespaces.clear()
+                lists.append(self._in_namespace.setdefault(pod.namespace, []))
+            for key, value in pod.labels.items():
+                if (by_value := self._by_label.get((pod.namespace, key))) is not None:
+                    lists.append(by_value.setdefault(value, []))
+        for pods in lists:
+            if adding:
+                insort(pods, pod, key=_by_name)
+            else:
+                del pods[bisect_left(pods, _by_name(pod), key=_by_name)]
+
+    def _index_budgets(self) -> None:
+        self._budgets = SelectorIndex[Budget]()
+        for budget in self.inventory.objects.get(BUDGET, ()):
+            if budget.spec.selector is not None:
+                self._budgets.add(budget.metadata.namespace, budget.spec.selector, budget)
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
         return sorted(self._budgets.selecting(pod.namespace, pod.labels), key=attrgetter("metadata.name"))
@@ -163,3 +274,7 @@ class Cluster:
                 if (value := pod.labels.get(key)) is not None:
                     by_value.setdefault(value, []).append(pod)
         return by_value
+
+
+def _fields(pod: Pod | None) -> tuple[Any, ...] | None:
+    return None if pod is None else structs.astuple(pod)

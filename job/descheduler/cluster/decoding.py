@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec import structs
 
-from descheduler.cluster.objects import Kind
+from descheduler.cluster.objects import NODE_ANNOTATIONS, Kind
 from descheduler.cluster.pod import FINISHED, POD_ANNOTATIONS, Pod, PodObject
 from descheduler.cluster.records import NO_LABELS, NO_QUANTITIES, Labels, Object, Quantities
 
@@ -30,7 +30,7 @@ class JsonDecoder:
             # To Kubernetes null means absent. That is rare enough to pay for only when it occurs.
             plain = _without_nulls(msgspec.json.decode(data))
             record = msgspec.convert(plain, kind.record, dec_hook=_decode_map)
-        return self._pod(record) if isinstance(record, PodObject) else _without_annotations(record)
+        return self._pod(record) if isinstance(record, PodObject) else with_known_annotations(record)
 
     def _pod(self, source: PodObject) -> Pod:
         metadata, shared = source.metadata, self._shared
@@ -55,10 +55,11 @@ class JsonDecoder:
         return cast(T, self._seen.setdefault(value, value))
 
 
-def _without_annotations(record: Object) -> Object:
+def with_known_annotations(record: Object) -> Object:
     if not record.metadata.annotations:
         return record
-    return structs.replace(record, metadata=structs.replace(record.metadata, annotations=NO_LABELS))
+    kept = Labels({key: value for key, value in record.metadata.annotations.items() if key in NODE_ANNOTATIONS})
+    return structs.replace(record, metadata=structs.replace(record.metadata, annotations=kept or NO_LABELS))
 
 
 def _decode_map(wanted: type, value: Any) -> Labels:

@@ -1,9 +1,20 @@
 """What a policy must know about a cluster, so that nothing else is read."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from descheduler.cluster.objects import CLAIM, KINDS, METRICS_KINDS, NAMESPACE, NODE, POD, VOLUME, Kind
+from descheduler.cluster.objects import (
+    CLAIM,
+    KINDS,
+    METRICS_KINDS,
+    NAMESPACE,
+    NODE,
+    POD,
+    REFINING_KINDS,
+    SERVICE,
+    VOLUME,
+    Kind,
+)
 from descheduler.cluster.pod import Pod
 
 
@@ -20,17 +31,28 @@ class Needs:
     volumes: bool = False
     """Claims and volumes are wanted if any pod has one and they may be read."""
     queries: frozenset[str] = frozenset()
+    placement_queries: bool = False
+    """The plugin asks where pods would fit, whatever `placement.mode` says."""
+
+    history: bool = False
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(**{name: value | getattr(other, name) for name, value in vars(self).items()})
 
-    def further_kinds(self, pods: Iterable[Pod]) -> dict[Kind, bool]:
+    def further_kinds(self, pods: Sequence[Pod]) -> dict[Kind, bool]:
         """The kinds to read once the pods are known, each with whether a cycle must have it."""
-        wanted = {kind: kind not in METRICS_KINDS for kind in self.kinds - {NODE, POD}}
+        wanted = {kind: kind not in METRICS_KINDS + REFINING_KINDS for kind in self.kinds - {NODE, POD}}
         specs = {id(pod.spec): pod.spec for pod in pods if pod.active}.values()
         selectors = (term.namespace_selector for spec in specs for term in spec.affinity.pod_terms())
         if self.affinity_terms and any(selector and not selector.empty for selector in selectors):
             wanted[NAMESPACE] = True
         if self.volumes and any(spec.claim_names for spec in specs):
             wanted = {CLAIM: False, VOLUME: False} | wanted
+        if SERVICE in wanted:
+            # A ReplicaSet's pods are spread as one group in any case, and a DaemonSet's are not spread.
+            owner_kinds = {
+                owner.kind for owners in {id(pod.owners): pod.owners for pod in pods}.values() for owner in owners
+            }
+            if owner_kinds <= {"ReplicaSet", "DaemonSet", "Node"}:
+                del wanted[SERVICE]
         return {kind: wanted[kind] for kind in KINDS if kind in wanted}

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TypeAlias
 
+from msgspec import structs
+
+from descheduler.cluster import node_set
 from descheduler.cluster.constraints import (
+    AVOID,
     NO_EXECUTE,
     NO_SCHEDULE,
     NodePreference,
@@ -16,17 +19,12 @@ from descheduler.cluster.constraints import (
     Taint,
     Toleration,
 )
+from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, raised, size_of, union
 from descheduler.cluster.objects import NodeObject
 from descheduler.cluster.pod_spec import PodSpec
 from descheduler.cluster.quantity import Amounts
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LabelSelector, Requirement
-
-NodeSet: TypeAlias = int
-"""A set of nodes as a bit set: combine with `&`, `|` and `& ~`; count with `bit_count`."""
-
-Tiers: TypeAlias = dict[float, NodeSet]
-"""Nodes grouped by a value, such as a score. Each node is in one tier."""
 
 BARRING = (NO_SCHEDULE, NO_EXECUTE)
 
@@ -41,31 +39,22 @@ class Node:
     allocatable: Amounts
     bit: NodeSet
     """The set that holds just this node."""
-
-
-def union(sets: Iterable[NodeSet]) -> NodeSet:
-    result = 0
-    for nodes in sets:
-        result |= nodes
-    return result
-
-
-def raised(tiers: Tiers, nodes: NodeSet, by: float) -> Tiers:
-    """The tiers after adding `by` to the value of each of `nodes`."""
-    result: Tiers = {}
-    for value, members in tiers.items():
-        for new_value, part in ((value + by, members & nodes), (value, members & ~nodes)):
-            if part:
-                result[new_value] = result.get(new_value, 0) | part
-    return result
+    position: int = 0
+    """Its place among the cluster's nodes, by name."""
+    kept_by_autoscaler: bool = False
+    """Whether an annotation forbids autoscalers to remove it."""
 
 
 class NodeIndex:
     def __init__(self, objects: Iterable[NodeObject]) -> None:
         ordered = sorted(objects, key=lambda source: source.metadata.name)
-        self._nodes = [_node(source, 1 << position) for position, source in enumerate(ordered)]
+        self._nodes = [_node(source, position) for position, source in enumerate(ordered)]
         self.by_name = {node.name: node for node in self._nodes}
-        self.all: NodeSet = (1 << len(self._nodes)) - 1
+        self.all = node_set.all_of(len(self._nodes))
+        self.steering_taints = {
+            source.metadata.name: value for source in ordered if (value := steering_taint_of(source)) is not None
+        }
+        """The value of our own taint, by node. It comes and goes within a cycle, so `Node.taints` leaves it out."""
         self.ready = union(node.bit for node in self._nodes if node.ready)
         self.cordoned = union(node.bit for node in self._nodes if node.cordoned)
         self.by_taint: dict[Taint, NodeSet] = defaultdict(int)
@@ -78,23 +67,19 @@ class NodeIndex:
         self.satisfying = cache(self._satisfying)
         self.tolerated = cache(self._tolerated)
         self.domain_count = lru_cache(1024)(self._domain_count)
-        self.as_set = lru_cache(32)(lambda nodes: frozenset(self.members(nodes)))
 
     def members(self, nodes: NodeSet) -> Iterator[Node]:
         """The nodes of a set, by name."""
-        bits = bin(nodes)[:1:-1] if nodes & (nodes - 1) else ""
-        if nodes and not bits:
-            yield self._nodes[nodes.bit_length() - 1]
-        position = bits.find("1")
-        while position >= 0:
-            yield self._nodes[position]
-            position = bits.find("1", position + 1)
+        return map(self._nodes.__getitem__, node_set.positions(nodes))
 
-    def first(self, nodes: NodeSet) -> Node:
-        return self.last(nodes & -nodes)
+    def first(self, nodes: NodeSet, starting_at: int = 0) -> Node:
+        return self._nodes[node_set.first_position(nodes, starting_at)]
 
     def last(self, nodes: NodeSet) -> Node:
-        return self._nodes[nodes.bit_length() - 1]
+        return self._nodes[node_set.last_position(nodes)]
+
+    def named(self, names: Iterable[str]) -> NodeSet:
+        return union(self.by_name[name].bit for name in names if name in self.by_name)
 
     def selected(self, selector: LabelSelector) -> NodeSet:
         nodes = self._with_labels(selector.match_labels)
@@ -146,14 +131,14 @@ class NodeIndex:
 
     def _domain_count(self, key: str, nodes: NodeSet) -> int:
         domains, labelled = self.domains(key), self.labelled(key)
-        if len(domains) == labelled.bit_count():
-            return (nodes & labelled).bit_count()
+        if len(domains) == size_of(labelled):
+            return size_of(nodes & labelled)
         return sum(1 for members in domains.values() if members & nodes)
 
     def _satisfying(self, requirement: Requirement) -> NodeSet:
         key = requirement.key
         values = requirement.values if requirement.operator == "In" else self.domains(key)
-        unlabelled = self.all & ~self.labelled(key) if requirement.accepts(None) else 0
+        unlabelled = self.all & ~self.labelled(key) if requirement.accepts(None) else NO_NODES
         return unlabelled | self.in_domains(key, filter(requirement.accepts, values))
 
     def _tolerated(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...] | None) -> NodeSet:
@@ -172,23 +157,34 @@ class NodeIndex:
         return nodes
 
     def _term(self, term: NodeSelectorTerm) -> NodeSet:
-        nodes = self.all if term.match_expressions or term.match_fields else 0
+        nodes = self.all if term.match_expressions or term.match_fields else NO_NODES
         for requirement in term.match_expressions:
             nodes &= self.satisfying(requirement)
         for requirement in term.match_fields:  # The only field that Kubernetes allows is the name.
-            named = union(self.by_name[name].bit for name in requirement.values if name in self.by_name)
+            named = self.named(requirement.values)
             nodes &= named if requirement.operator == "In" else ~named
         return nodes
 
 
-def _node(source: NodeObject, bit: NodeSet) -> Node:
+def steering_taint_of(source: NodeObject) -> str | None:
+    return next((taint.value for taint in source.spec.taints if taint.key == AVOID), None)
+
+
+def without_steering_taint(source: NodeObject) -> NodeObject:
+    others = tuple(taint for taint in source.spec.taints if taint.key != AVOID)
+    return structs.replace(source, spec=structs.replace(source.spec, taints=others))
+
+
+def _node(source: NodeObject, position: int) -> Node:
     status = source.status
     return Node(
         name=source.metadata.name,
         labels=source.metadata.labels,
-        taints=source.spec.taints,
+        taints=tuple(taint for taint in source.spec.taints if taint.key != AVOID),
         cordoned=source.spec.unschedulable,
         ready=all(each.status == "True" for each in status.conditions if each.type == "Ready"),
         allocatable=(status.allocatable or status.capacity).amounts(),
-        bit=bit,
+        bit=node_set.only(position),
+        position=position,
+        kept_by_autoscaler="true" in source.metadata.annotations.values(),
     )

@@ -1,12 +1,15 @@
 """The kinds other than Pod that a cycle reads, and the table of them all."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, NamedTuple
 
 from descheduler.cluster.constraints import NodeSelector, Taint
-from descheduler.cluster.pod import PodObject
-from descheduler.cluster.records import NO_QUANTITIES, Object, Quantities, Record
+from descheduler.cluster.pod import DO_NOT_DISRUPT, PodObject
+from descheduler.cluster.records import NO_LABELS, NO_QUANTITIES, Labels, NumberOrShare, Object, Quantities, Record
 from descheduler.cluster.selectors import LabelSelector
+
+NODE_ANNOTATIONS = frozenset({DO_NOT_DISRUPT, "cluster-autoscaler.kubernetes.io/scale-down-disabled"})
+"""The only annotations that are kept of objects other than pods."""
 
 
 class NodeSpec(Record):
@@ -33,6 +36,8 @@ class NodeObject(Object):
 class BudgetSpec(Record):
     selector: Annotated[LabelSelector | None, 2] = None
     unhealthy_pod_eviction_policy: Annotated[str, 4] = ""
+    min_available: Annotated[NumberOrShare, 1] = None
+    max_unavailable: Annotated[NumberOrShare, 3] = None
 
 
 class BudgetStatus(Record):
@@ -40,6 +45,7 @@ class BudgetStatus(Record):
     disruptions_allowed: Annotated[int, 3] = 0
     current_healthy: Annotated[int, 4] = 0
     desired_healthy: Annotated[int, 5] = 0
+    expected_pods: Annotated[int, 6] = 0
 
 
 class Budget(Object):
@@ -50,6 +56,7 @@ class Budget(Object):
 class ClaimSpec(Record):
     volume_name: Annotated[str, 3] = ""
     storage_class_name: Annotated[str, 5] = ""
+    access_modes: Annotated[tuple[str, ...], 1] = ()
 
 
 class Claim(Object):
@@ -70,6 +77,85 @@ class PersistentVolume(Object):
 
 class PriorityClass(Object):
     value: Annotated[int, 2] = 0
+
+
+class RollingUpdate(Record):
+    max_unavailable: Annotated[NumberOrShare, 1] = "25%"
+    max_surge: Annotated[NumberOrShare, 2] = "25%"
+
+
+class DeploymentStrategy(Record):
+    type: Annotated[str, 1] = "RollingUpdate"
+    rolling_update: Annotated[RollingUpdate, 2] = RollingUpdate()
+
+
+class DeploymentSpec(Record):
+    replicas: Annotated[int, 1] = 1
+    strategy: Annotated[DeploymentStrategy, 4] = DeploymentStrategy()
+    paused: Annotated[bool, 7] = False
+
+
+class DeploymentStatus(Record):
+    observed_generation: Annotated[int, 1] = 0
+    replicas: Annotated[int, 2] = 0
+    updated_replicas: Annotated[int, 3] = 0
+
+
+class Deployment(Object):
+    spec: Annotated[DeploymentSpec, 2] = DeploymentSpec()
+    status: Annotated[DeploymentStatus, 3] = DeploymentStatus()
+
+
+class ReplicasSpec(Record):
+    replicas: Annotated[int, 1] = 1
+
+
+class ReplicaSet(Object):
+    spec: Annotated[ReplicasSpec, 2] = ReplicasSpec()
+
+
+class StatefulSetStatus(Record):
+    observed_generation: Annotated[int, 1] = 0
+    replicas: Annotated[int, 2] = 0
+    updated_replicas: Annotated[int, 5] = 0
+
+
+class StatefulSet(Object):
+    spec: Annotated[ReplicasSpec, 2] = ReplicasSpec()
+    status: Annotated[StatefulSetStatus, 3] = StatefulSetStatus()
+
+
+class ScopeRequirement(Record):
+    scope_name: Annotated[str, 1] = ""
+    operator: Annotated[str, 2] = "Exists"
+    values: Annotated[tuple[str, ...], 3] = ()
+
+
+class ScopeSelector(Record):
+    match_expressions: Annotated[tuple[ScopeRequirement, ...], 1] = ()
+
+
+class QuotaSpec(Record):
+    scopes: Annotated[tuple[str, ...], 2] = ()
+    scope_selector: Annotated[ScopeSelector, 3] = ScopeSelector()
+
+
+class QuotaStatus(Record):
+    hard: Annotated[Quantities, 1] = NO_QUANTITIES
+    used: Annotated[Quantities, 2] = NO_QUANTITIES
+
+
+class ResourceQuota(Object):
+    spec: Annotated[QuotaSpec, 2] = QuotaSpec()
+    status: Annotated[QuotaStatus, 3] = QuotaStatus()
+
+
+class ServiceSpec(Record):
+    selector: Annotated[Labels, 2] = NO_LABELS
+
+
+class Service(Object):
+    spec: Annotated[ServiceSpec, 2] = ServiceSpec()
 
 
 class NodeMetrics(Object):
@@ -108,10 +194,18 @@ BUDGET = Kind("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", Budget
 CLAIM = Kind("PersistentVolumeClaim", "v1", "persistentvolumeclaims", Claim)
 VOLUME = Kind("PersistentVolume", "v1", "persistentvolumes", PersistentVolume)
 PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", PriorityClass)
+DEPLOYMENT = Kind("Deployment", "apps/v1", "deployments", Deployment)
+REPLICA_SET = Kind("ReplicaSet", "apps/v1", "replicasets", ReplicaSet)
+STATEFUL_SET = Kind("StatefulSet", "apps/v1", "statefulsets", StatefulSet)
+QUOTA = Kind("ResourceQuota", "v1", "resourcequotas", ResourceQuota)
+SERVICE = Kind("Service", "v1", "services", Service)
 NODE_METRICS = Kind("NodeMetrics", "metrics.k8s.io/v1beta1", "nodes", NodeMetrics)
 POD_METRICS = Kind("PodMetrics", "metrics.k8s.io/v1beta1", "pods", PodMetrics)
 METRICS_KINDS = (NODE_METRICS, POD_METRICS)
-KINDS = (NODE, POD, NAMESPACE, BUDGET, CLAIM, VOLUME, PRIORITY_CLASS, *METRICS_KINDS)
+WORKLOAD_KINDS = (DEPLOYMENT, REPLICA_SET, STATEFUL_SET)
+REFINING_KINDS = (*WORKLOAD_KINDS, QUOTA, SERVICE)
+"""They make a cycle's judgement finer. It does without them where they may not be read."""
+KINDS = (NODE, POD, NAMESPACE, BUDGET, CLAIM, VOLUME, PRIORITY_CLASS, *REFINING_KINDS, *METRICS_KINDS)
 
 
 @dataclass
@@ -123,3 +217,11 @@ class Inventory:
     """Each query's values by node."""
     unavailable: dict[Kind | str, str] = field(default_factory=dict)
     """Why a kind or a query that a cycle can do without was not read."""
+    server_minor: int | None = None
+    """The server's minor version: 34 for Kubernetes 1.34."""
+    history: str | None = None
+    """The text of the history, if there is one and it was read."""
+
+    def copy(self) -> "Inventory":
+        """One whose lists can change without changing these. The records themselves are shared."""
+        return replace(self, objects={kind: list(records) for kind, records in self.objects.items()})

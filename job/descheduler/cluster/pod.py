@@ -15,9 +15,13 @@ PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 REQUEST_EVICT_ONLY = "descheduler.alpha.kubernetes.io/request-evict-only"
 EVICTION_IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
 MIRROR, CONFIG_SOURCE = "kubernetes.io/config.mirror", "kubernetes.io/config.source"
+DO_NOT_DISRUPT, SAFE_TO_EVICT = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict"
+RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 POD_ANNOTATIONS = frozenset(
     {EVICT, PREFER_NO_EVICTION, REQUEST_EVICT_ONLY, EVICTION_IN_PROGRESS, MIRROR, CONFIG_SOURCE}
+    | {DO_NOT_DISRUPT, SAFE_TO_EVICT, RESTARTED_AT}
 )
+PAPER_UID_PREFIX = "on-paper-"
 FINISHED = ("Succeeded", "Failed")
 _QOS_RANK = {"BestEffort": 0, "Burstable": 1}
 
@@ -56,6 +60,7 @@ class PodStatus(Record):
     container_statuses: Annotated[tuple[ContainerStatus, ...], 8] = ()
     init_container_statuses: Annotated[tuple[ContainerStatus, ...], 10] = ()
     ephemeral_container_statuses: Annotated[tuple[ContainerStatus, ...], 13] = ()
+    nominated_node_name: Annotated[str, 11] = ""
 
     @property
     def ready(self) -> bool:
@@ -104,6 +109,33 @@ class Pod(msgspec.Struct, eq=False, gc=False):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def key(self) -> str:
+        """Stays the same as the pod changes. It is the UID, which only a hand-written snapshot can lack."""
+        return self.uid or str(self)
+
+    @property
+    def is_on_paper(self) -> bool:
+        """Whether it is a replacement that a plan has made up."""
+        return self.uid.startswith(PAPER_UID_PREFIX)
+
+    @property
+    def serving(self) -> bool:
+        return self.live and self.status.ready
+
+    @property
+    def unschedulable_since(self) -> float | None:
+        """When the scheduler found no node for it, if that is still so."""
+        for each in self.status.conditions if not self.node else ():
+            if (each.type, each.status, each.reason) == ("PodScheduled", "False", "Unschedulable"):
+                return each.last_transition_time.timestamp() if each.last_transition_time else self.created or 0
+        return None
+
+    @property
+    def belongs_to_its_node(self) -> bool:
+        """A DaemonSet's pod, or the mirror of a static pod. It doesn't keep a node from being removed."""
+        return self.owned_by_any(("DaemonSet", "Node")) or MIRROR in self.annotations
 
     @property
     def terminating(self) -> bool:

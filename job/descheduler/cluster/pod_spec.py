@@ -73,6 +73,7 @@ class Demand(NamedTuple):
     """As the scheduler sums them, with one of `pods`."""
     scored: tuple[int, int]
     """Millicores and bytes as they count when nodes are ranked."""
+    host_ports: tuple[Port, ...] = ()
 
 
 class PodSpec(Record, dict=True):
@@ -89,15 +90,18 @@ class PodSpec(Record, dict=True):
     topology_spread_constraints: Annotated[tuple[SpreadConstraint, ...], 33] = ()
     resource_claims: Annotated[tuple[Present, ...], 39] = ()
     resources: Annotated[Resources, 40] = Resources()
+    active_deadline_seconds: Annotated[int | None, 5] = None
+    priority_class_name: Annotated[str, 24] = ""
 
     @cached_property
     def demand(self) -> Demand:
-        return _demand(
+        demand = _demand(
             tuple([container.resources for container in self.containers]),
             tuple([(init.resources, init.restart_policy == "Always") for init in self.init_containers]),
             self.resources,
             self.overhead,
         )
+        return demand._replace(host_ports=tuple(ports)) if (ports := self.host_ports) else demand
 
     @property
     def host_ports(self) -> list[Port]:

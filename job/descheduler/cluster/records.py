@@ -12,6 +12,8 @@ import msgspec
 from descheduler.cluster.quantity import amount
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
+NumberOrShare = int | str | None
+"""Kubernetes' IntOrString, such as 1 or "25%"."""
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
@@ -44,6 +46,7 @@ class Owner(Record):
     name: Annotated[str, 3] = ""
     uid: Annotated[str, 4] = ""
     controller: Annotated[bool, 6] = False
+    api_version: Annotated[str, 5] = ""
 
 
 class Metadata(Record):

@@ -1,1 +1,1 @@
-"""Runs the profiles in order, within the limits, and reports what happened."""
+"""One cycle: plugins propose, admission decides, a live or a paper cluster acts, and the journal records it."""

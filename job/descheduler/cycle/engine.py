@@ -1,120 +1,162 @@
-"""One cycle: a function of a policy, a cluster and a clock."""
+"""One cycle, on a live or a paper cluster: a wave, and while moves are followed, further waves."""
 
-import logging
-import time
-from collections import Counter
-from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 
-from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_set import size_of
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.selectors import parse_selector
-from descheduler.cycle.evictions import Evictions, TotalLimitReached
-from descheduler.cycle.evictor import Evictor
-from descheduler.cycle.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot
-from descheduler.cycle.plugin_cycle import PluginCycle
-from descheduler.cycle.report import Decision, Failure, PluginRun, Report
-from descheduler.cycle.spans import Spans, result_counts
+from descheduler.cycle.admission import Admission
+from descheduler.cycle.aftermath import Aftermath
+from descheduler.cycle.between_waves import BetweenWaves
+from descheduler.cycle.explainer import Explainer
+from descheduler.cycle.follower import Follower
+from descheduler.cycle.gateway import Gateway
+from descheduler.cycle.history import DamagedHistoryError, History, parse_history
+from descheduler.cycle.journal import ClusterRead, Crashed, Journal, NothingToDo
+from descheduler.cycle.mover import Mover, Unfinished
+from descheduler.cycle.pipeline import Pipeline
+from descheduler.cycle.plugin_cycle import WaveContext
+from descheduler.cycle.steering import Steering
 from descheduler.cycle.stop import Stop
-from descheduler.errors import PluginError, describe
-from descheduler.policy.arguments import Point
+from descheduler.cycle.wave import Wave
+from descheduler.placement.projection import Projection
+from descheduler.policy.loaded import Policy
 from descheduler.wording import plural
 
-_OPERATIONS: tuple[Point, ...] = ("deschedule", "balance")
 
-log = logging.getLogger(__name__)
-
-
-@dataclass(kw_only=True)
-class Engine:
-    pipeline: Pipeline
-    cluster: Cluster
-    now: float
-    report: Report
-    """Filled in as the cycle goes, so that one cut short has still reported what it did."""
-    evictor: Evictor | None = None
-    """Without one, evictions happen on paper."""
-    spans: Spans = field(default_factory=Spans)
-    stop: Stop = field(default_factory=Stop)
+@dataclass(frozen=True, kw_only=True)
+class CycleOptions:
     background: bool = False
+    """The feature gate EvictionsInBackground."""
+    deadline: float | None = None
+    """When the --timeout passes, on the gateway's `elapsed` clock."""
     is_own_pod: Callable[[Pod], bool] = lambda _: False
     progress: Callable[[str], None] = lambda _: None
-    watched: Pod | None = None
-    """A pod for which each plugin's run gets an explanation."""
+    explain: Sequence[Pod] = ()
+    """The pods for which each plugin's verdict is recorded."""
 
-    @property
-    def in_background(self) -> bool:
-        operator = self.pipeline.policy.operator
-        return self.background or (operator is not None and operator.background_evictions)
+
+class Engine:
+    def __init__(
+        self,
+        policy: Policy,
+        projection: Projection,
+        gateway: Gateway,
+        journal: Journal,
+        stop: Stop,
+        options: CycleOptions,
+    ) -> None:
+        self._policy, self._projection, self._gateway = policy, projection, gateway
+        self._journal, self._stop, self._options = journal, stop, options
+        settings, self._now = policy.settings, gateway.now()
+        self._wait_seconds = settings.disruption.wait_seconds if settings.disruption else 0
+        self._history = history = self._read_history()
+        self._admission = admission = Admission(settings, projection, gateway, history, journal, options.deadline)
+        self._steering = Steering(settings, projection, gateway, journal)
+        self._follower = follower = Follower(projection, gateway, self._wait_seconds)
+        kept_history = history if settings.keeps_history else None
+        self._mover = mover = Mover(
+            admission, projection, self._steering, follower, gateway, kept_history, journal, stop
+        )
+        self._aftermath = Aftermath(admission, projection, follower, gateway, history, journal)
+        self._between_waves = BetweenWaves(
+            admission, mover, follower, self._aftermath, projection, gateway, stop, self._wait_seconds
+        )
+        self._explainer = Explainer(options.explain, journal, mover)
+        if kept_history:
+            journal.listeners.append(partial(history.follow_journal, following=settings.follows_moves))
 
     def run(self) -> None:
-        """Raises InputError before anything is evicted, and Stopped at any time."""
-        settings, index = self.pipeline.policy.settings, self.cluster.nodes
-        self.node_set = index.ready & index.selected(parse_selector(settings.node_selector))
-        self.evictions = Evictions(
-            settings, self.cluster, self.evictor, self.spans, self.stop, background=self.in_background
-        )
-        self.pipeline.prepare(self.cluster)
-        self.report.cluster, self.report.enforcing = self.cluster, self.evictions.enforcing
-        if (count := self.node_set.bit_count()) < 2:
-            selected = " that match nodeSelector" if settings.node_selector else ""
-            self.report.idle = f"it takes two ready nodes{selected} to move a pod; found {plural(count, 'node')}"
-            log.info("nothing to do: %s", self.report.idle)
+        """Raises InputError before anything is evicted, and Stopped at any time. Call `wind_up` in any case."""
+        cluster, following = self._projection.cluster, self._admission.following
+        pipeline = Pipeline(self._policy)
+        pipeline.prepare(cluster)
+        self._journal.add(ClusterRead(len(cluster.nodes.by_name), len(cluster.pods)))
+        if why := self._policy.why_unmanaged:
+            self._journal.add(NothingToDo(why))
             return
-        with closing(self.evictions):
-            self._run_profiles()
+        self._tidy_up_after_earlier_cycles()
+        with closing(self._mover):
+            while True:
+                began = self._gateway.elapsed()
+                if not self._run_wave(pipeline):
+                    following = bool(self._follower.under_way)
+                if not (following and self._between_waves.wait(self._gateway.elapsed() - began)):
+                    break
+                # A plugin keeps what it works out in one run, so each wave has new instances.
+                self._projection.take_in_changed_nodes()
+                pipeline = Pipeline(self._policy)
+                pipeline.prepare(self._projection.cluster)
+        self._report_a_failed_forecast()
 
-    def _run_profiles(self) -> None:
-        for operation in _OPERATIONS:
-            for profile in self.pipeline.profiles:
-                if profile.slots[operation]:
-                    with self.spans.span(f"profile {profile.name}", {"profile": profile.name, "operation": operation}):
-                        for slot in profile.slots[operation]:
-                            self.stop.check()
-                            self._run_plugin(profile, slot, operation)
+    def wind_up(self) -> None:
+        """Takes the steering taints off and stores the history. It may run while `run` is stuck on another thread."""
+        self._steering.wind_up()
+        if self._policy.settings.keeps_history and (fault := self._gateway.save(self._history)):
+            self._journal.warn(fault)
 
-    def plugin_failed(self, profile: str, plugin: str, error: BaseException) -> None:
-        self.spans.fail(f"{plugin}: {describe(error)}")
-        if not any((known.profile, known.plugin) == (profile, plugin) for known in self.report.problems):
-            self.report.problems.append(Failure("plugin", describe(error), profile, plugin))
-            log.error("%s failed: %s", plugin, describe(error), extra={"fields": {"profile": profile}})
-            if not isinstance(error, PluginError):
-                log.debug("%s raised", plugin, exc_info=error)
+    def _read_history(self) -> History:
+        text = self._projection.cluster.inventory.history if self._policy.settings.keeps_history else None
+        try:
+            contents, damaged = parse_history(text), False
+        except DamagedHistoryError as error:
+            self._journal.warn(f"the history is damaged, so it starts afresh: {error}")
+            contents, damaged = parse_history(None), True
+        history = History(contents, trace_id=self._journal.trace_id, revision=self._journal.revision)
+        if damaged:
+            history.set_breaker(None)  # Any edit has it written anew.
+        return history
 
-    def _run_plugin(self, profile: ProfileSlots, slot: Slot, operation: Point) -> None:
-        run, started = PluginRun(profile.name, slot.name, operation), time.monotonic()
-        self.report.runs.append(run)
-        self.progress(f"Running {slot.name}")
-        omitted = self.spans.omitted
-        with self.spans.span(slot.name, {"plugin": slot.name, "profile": profile.name, "operation": operation}):
-            try:
-                cycle = PluginCycle(self, profile, run, slot.plugin)
-                with suppress(TotalLimitReached):
-                    slot.plugin.run(cycle)
-                run.idle = None if run.decisions else cycle.why_idle()
-                run.explanation = self._explanation(self.watched, run, cycle) if self.watched else None
-            except PLUGIN_FAULTS as error:
-                self.plugin_failed(profile.name, slot.name, error)
-                run.explanation = f"the plugin failed: {describe(error)}"
-            finally:
-                run.seconds = time.monotonic() - started
-                counts = result_counts(Counter(decision.result for decision in run.decisions))
-                self.spans.annotate({**counts, "idle": run.idle, "omitted_spans": self.spans.omitted - omitted or None})
+    def _tidy_up_after_earlier_cycles(self) -> None:
+        if self._admission.following:
+            self._between_waves.bring_view_up_to_date()
+            self._projection.take_in_changed_nodes()
+        self._projection.replacements.clear()
+        self._steering.clear_expired()
+        if self._admission.following:
+            self._aftermath.close_open_moves(self._wait_seconds)
+        if not self._admission.setbacks.tripped:
+            self._admission.setbacks.review()
+        if self._options.background or self._policy.evicts_in_background:
+            self._mover.count_background_evictions()
 
-    def _explanation(self, pod: Pod, run: PluginRun, cycle: PluginCycle) -> str:
-        own = [decision for decision in run.decisions if decision.pod is pod]
-        if own:
-            return _in_words(own[-1])
-        if earlier := self.evictions.settled.get(pod):
-            return f"already {'taken' if earlier.goes else earlier.result} under {earlier.plugin}"
-        if pod.node not in cycle.nodes:
-            where = f"its node {pod.node} is unknown, not ready or outside the policy's nodeSelector"
-            return where if pod.node else "it is on no node"
-        if run.decisions and run.decisions[-1].limit == "total":
-            return f"the plugin ended without evicting it: {run.decisions[-1].detail}"
-        return cycle.why_kept(pod)
+    def _run_wave(self, pipeline: Pipeline) -> bool:
+        """Returns False if there are too few nodes for one."""
+        settings, projection, index = self._policy.settings, self._projection, self._projection.cluster.nodes
+        self._mover.unfinished = Unfinished()
+        node_set = index.ready & index.selected(parse_selector(settings.node_selector))
+        if size_of(node_set) < 2:
+            selected = " that match nodeSelector" if settings.node_selector else ""
+            found = plural(size_of(node_set), "node")
+            self._journal.add(NothingToDo(f"it takes two ready nodes{selected} to move a pod; found {found}"))
+            return False
+        projection.begin_wave(self._follower.earlier_moves())
+        self._admission.begin_wave()
+        self._steering.begin_wave(node_set)
+        context = WaveContext(
+            projection=projection,
+            node_set=node_set,
+            nodes={node.name: node for node in index.members(node_set)},
+            now=self._now,
+            admission=self._admission,
+            mover=self._mover,
+            steering=self._steering,
+            journal=self._journal,
+            stop=self._stop,
+            progress=self._options.progress,
+        )
+        Wave(context, self._explainer, self._options.is_own_pod).run(pipeline)
+        if self._admission.following:
+            projection.end_wave()
+            self._options.progress(f"Following {plural(len(self._follower.under_way), 'move')}")
+        return True
 
-
-def _in_words(decision: Decision) -> str:
-    return decision.reason if decision.goes else f"chosen ({decision.reason}), but {decision.result}: {decision.detail}"
+    def _report_a_failed_forecast(self) -> None:
+        if fault := self._projection.fault:
+            if self._admission.enforcing:
+                self._journal.add(Crashed(f"the forecast failed: {fault}"))
+            else:
+                self._journal.warn(f"the forecast failed, so later evictions have none (-v 4 shows where): {fault}")

@@ -1,4 +1,4 @@
-"""A policy's plugins, made ready for one cycle."""
+"""A policy's plugins, made ready for one wave."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.objects import BUDGET
+from descheduler.cluster.objects import BUDGET, QUOTA, SERVICE, WORKLOAD_KINDS
 from descheduler.errors import InputError
 from descheduler.plugins.base import Plugin
 from descheduler.plugins.registry import plugin_classes
@@ -65,13 +65,17 @@ class Pipeline:
             self.profiles.append(ProfileSlots(profile.name, slots))
 
     def needs(self, *, on_paper: bool) -> Needs:
-        mode = self.policy.settings.placement.mode
+        settings = self.policy.settings
         # Enforce decides by what it expects of earlier evictions, so it must know which will be refused.
-        kinds = frozenset({BUDGET} if on_paper or mode == "Enforce" else ())
-        needs = Needs(kinds=kinds, affinity_terms=mode != "Disabled", volumes=mode != "Disabled")
+        kinds = {BUDGET} if on_paper or settings.placement.mode == "Enforce" or settings.disruption else set()
+        kinds.update(WORKLOAD_KINDS if settings.disruption else ())
+        surges = settings.disruption is not None and settings.disruption.lone_replica == "Surge"
+        needs = Needs(kinds=frozenset(kinds), placement_queries=surges, history=settings.keeps_history)
         for slot in self._slots():
             needs |= slot.needs
-        return needs
+        forecasts = settings.placement.mode != "Disabled" or needs.placement_queries
+        decisive = {QUOTA, SERVICE} if settings.placement.mode == "Enforce" or needs.placement_queries else set()
+        return needs | Needs(kinds=frozenset(decisive), affinity_terms=forecasts, volumes=forecasts)
 
     def prepare(self, cluster: Cluster) -> None:
         for slot in self._slots():

@@ -1,121 +1,134 @@
-"""The `Cycle` that one strategy plugin is handed."""
+"""The `Cycle` that one strategy plugin is handed, for one wave."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
+from descheduler.cluster.node_set import NodeSet
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
-from descheduler.cycle.pipeline import PLUGIN_FAULTS, ProfileSlots
-from descheduler.cycle.report import PluginRun
-from descheduler.errors import describe
-from descheduler.plugins.base import Cycle, Eviction, Goal, Outcome, Strategy, UsageChart
-from descheduler.policy.arguments import Point
-from descheduler.wording import plural
+from descheduler.cycle.admission import Admission
+from descheduler.cycle.filters import FilterChain
+from descheduler.cycle.journal import Journal
+from descheduler.cycle.mover import Mover
+from descheduler.cycle.steering import Steering
+from descheduler.cycle.stop import Stop
+from descheduler.cycle.trial import AdmissionTrial
+from descheduler.placement.projection import Projection
+from descheduler.placement.queries import PlacementQueries
+from descheduler.plugins.base import Cycle, Eviction, Outcome, Strategy, Trial, UsageChart
 
-if TYPE_CHECKING:
-    from descheduler.cycle.engine import Engine
 
-_METHODS: dict[Point, str] = {"filter": "filter", "preEvictionFilter": "pre_eviction_filter"}
+@dataclass(frozen=True, kw_only=True)
+class WaveContext:
+    """What all the plugins of one wave work with."""
+
+    projection: Projection
+    node_set: NodeSet
+    nodes: dict[str, Node]
+    now: float
+    admission: Admission
+    mover: Mover
+    steering: Steering
+    journal: Journal
+    stop: Stop
+    progress: Callable[[str], None]
 
 
 class PluginCycle(Cycle):
-    def __init__(self, engine: "Engine", profile: ProfileSlots, run: PluginRun, plugin: Strategy[Any]) -> None:
-        super().__init__(engine.cluster, engine.node_set, engine.now, frozenset(engine.evictions.gone))
-        self.enforcing = engine.evictions.enforcing
-        self._engine, self._profile, self._run, self._plugin = engine, profile, run, plugin
-        self._scope = plugin.scope()
-        self._objections: dict[Point, dict[Pod, str | None]] = {point: {} for point in _METHODS}
-        self._note: str | None = None
-        self._watched_reason: str | None = None
-        self._saw_finished_pods = False
+    def __init__(self, wave: WaveContext, profile: str, name: str, plugin: Strategy[Any], filters: FilterChain) -> None:
+        projection = wave.projection
+        super().__init__(projection.cluster, wave.node_set, wave.now, frozenset(projection.gone))
+        self.nodes = wave.nodes
+        self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
+        self.placement = PlacementQueries(projection)
+        self.awaited, self.earlier_moves = tuple(projection.awaited), projection.earlier
+        self._wave, self._profile, self._name, self.filters, self.scope = wave, profile, name, filters, plugin.scope()
+        self.offered: dict[Pod, str] = {}
+        """The pods that the plugin asked to evict, protected or not, with its reasons."""
+        self.noted: str | None = None
+        self.drawn_chart: UsageChart | None = None
+        self.node_notes: dict[str, str] = {}
+        self.saw_finished_pods = False
 
     def pods(self, *, any_phase: bool = False) -> list[Pod]:
-        self._saw_finished_pods |= any_phase
+        self.saw_finished_pods |= any_phase
         nodes, gone = self.nodes, self.gone
-        pods = [
-            pod
-            for pod in (self.cluster.pods if any_phase else self.cluster.placed)
-            if pod.node in nodes and pod not in gone
-        ]
-        return pods if self._scope.unlimited else [pod for pod in pods if pod in self._scope]
+        pods = [pod for pod in self._in_scope() if (any_phase or pod.active) and pod.node in nodes]
+        return [pod for pod in pods if pod not in gone] if gone else pods
+
+    def pods_out_of_reach(self) -> list[Pod]:
+        return [pod for pod in self._in_scope() if pod.node not in self.nodes]
 
     def evictable(self, pod: Pod) -> bool:
-        return pod.node in self.nodes and pod in self._scope and self._objection("filter", pod) is None
+        return pod.node in self.nodes and pod in self.scope and self.filters.objection("filter", self, pod) is None
 
-    def cleared(self, pod: Pod) -> bool:
-        return self._objection("preEvictionFilter", pod) is None
+    def passes_pre_eviction_filters(self, pod: Pod) -> bool:
+        return self.filters.objection("preEvictionFilter", self, pod) is None
+
+    def is_replacement(self, pod: Pod) -> bool:
+        return pod.key in self._wave.projection.replacements
+
+    def evicted_in_earlier_waves(self, node: Node) -> int:
+        own = self._profile, self._name
+        return sum(move.original.node == node.name and move.asked_by == own for move in self.earlier_moves)
 
     def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
-        return self._engine.evictions.request(self._run, filter(self._unprotected, evictions))
+        return self._wave.mover.request(filter(self._is_unprotected, evictions), self._profile, self._name)
 
-    def rehearse(self, pods: Sequence[Pod], goal: Goal) -> str | None:
-        for pod in pods:
-            if not self.cleared(pod):
-                return f"{pod} is protected ({self._objection('preEvictionFilter', pod)})"
-        return self._engine.evictions.rehearse(pods, goal)
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        trial = AdmissionTrial(self._wave.admission, self._wave.projection, self._obstacle)
+        try:
+            yield trial
+        finally:
+            trial.roll_back()
+
+    def replacements_are_headed_for(self, node: Node) -> bool:
+        return self._wave.projection.forecasting and bool(self.placement.receiving_nodes() & node.bit)
+
+    def plan_to_empty(self, nodes: NodeSet, already_empty: NodeSet) -> None:
+        names, empty = ({node.name for node in self.cluster.nodes.members(each)} for each in (nodes, already_empty))
+        self._wave.steering.plan_to_empty(self._profile, names | empty, empty)
+
+    def avoided_nodes(self) -> NodeSet:
+        return self._wave.steering.avoided
 
     def note(self, text: str) -> None:
-        self._note = self._note or text
+        self.noted = self.noted or text
+
+    def note_node(self, node: Node, text: str) -> None:
+        self.node_notes[node.name] = text
 
     def warn(self, text: str) -> None:
-        self._engine.report.warn(f"{self._run.plugin}: {text}")
+        self._wave.journal.warn(f"{self._name}: {text}")
 
     def chart(self, chart: UsageChart) -> None:
-        self._run.chart = chart
+        self.drawn_chart = chart
 
-    def why_idle(self) -> str:
-        objections = [text for by_pod in self._objections.values() for text in by_pod.values() if text]
-        causes = Counter(text.partition(":")[0] for text in objections)
-        counts = ", ".join(f"{cause} {count:,}" for cause, count in causes.most_common(4))
-        protected = f"{plural(len(objections), 'candidate')} protected ({counts})" if objections else None
-        return "; ".join(filter(None, (self._note, protected))) or self._plugin.idle
+    def _in_scope(self) -> Iterable[Pod]:
+        if self.scope.unlimited:
+            return self.cluster.pods
+        named = self.scope.named_namespaces
+        pods = self.cluster.pods if named is None else [pod for name in named for pod in self.cluster.pods_in(name)]
+        return self.scope.select(pods)
 
-    def why_kept(self, pod: Pod) -> str:
-        """Why this plugin, which has run, made no decision about the pod."""
-        if pod not in self._scope:
-            return f"out of scope: {self._scope.why_outside(pod)}"
-        objection = self._objection("filter", pod)
-        if self._watched_reason:
-            objection = objection or self._objection("preEvictionFilter", pod)
-            return f"chosen ({self._watched_reason}), but protected by {objection}"
-        if not (pod.active or self._saw_finished_pods):
-            return f"it has finished ({pod.status.phase})"
-        objection = objection or self._objections["preEvictionFilter"].get(pod)
-        if objection and self._run.operation == "balance":
-            return f"protected by {objection}"
-        return self._plugin.explain(self, pod) + (f"; besides, it is protected by {objection}" if objection else "")
+    def _is_unprotected(self, eviction: Eviction) -> bool:
+        self.offered[eviction.pod] = eviction.reason
+        self._wave.progress(f"Running {self._name}: {len(self.offered):,} considered")
+        return self.evictable(eviction.pod) and self.passes_pre_eviction_filters(eviction.pod)
 
-    def _unprotected(self, eviction: Eviction) -> bool:
-        if eviction.pod is self._engine.watched:
-            self._watched_reason = eviction.reason
-        self._engine.progress(f"Running {self._run.plugin}: {len(self._run.decisions):,} decided")
-        return self.evictable(eviction.pod) and self.cleared(eviction.pod)
-
-    def _objection(self, point: Point, pod: Pod) -> str | None:
-        known = self._objections[point]
-        if pod not in known:
-            known[pod] = self._untouchable(pod) or self._ask_filters(point, pod)
-        return known[pod]
-
-    def _untouchable(self, pod: Pod) -> str | None:
-        """What no policy or annotation overrides."""
-        if pod.terminating:
-            return "termination: it is already on its way out"
-        if self._engine.is_own_pod(pod):
-            return "identity: it is this job's own pod"
-        if rule := pod.spec.unfamiliar_rule:
-            return f"caution: this version doesn't know its {rule}"
-        return None
-
-    def _ask_filters(self, point: Point, pod: Pod) -> str | None:
-        for slot in self._profile.slots[point]:
-            try:
-                objection = getattr(slot.plugin, _METHODS[point])(self, pod)
-                if not isinstance(objection, str | None):
-                    raise TypeError(f"a filter returns a reason or None, not {objection!r}")
-            except PLUGIN_FAULTS as error:
-                self._engine.plugin_failed(self._profile.name, slot.name, error)
-                return f"{slot.name}: it failed, so the pod stays ({describe(error)})"
-            if objection is not None:
-                return objection if slot is self._profile.slots[point][0] else f"{slot.name}: {objection}"
-        return None
+    def _obstacle(self, pod: Pod) -> str | None:
+        self._wave.stop.check()
+        if pod not in self.scope or pod.node not in self.nodes:
+            return f"{pod} is out of scope"
+        objection = self.filters.objection("filter", self, pod) or self.filters.objection(
+            "preEvictionFilter", self, pod
+        )
+        if objection is not None:
+            return f"{pod} is protected ({objection})"
+        if pod in self._wave.projection.gone:
+            return f"{pod} has already gone"
+        settled = self._wave.mover.settled.get(pod.key)
+        return f"{pod} was refused: {settled[1].detail}" if settled else None

@@ -1,107 +1,176 @@
-"""What a cycle did and why. Logs, spans, Events, metrics and every output are views of this."""
+"""What a cycle did and why, derived from its journal."""
 
-import logging
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any
 
-from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pod import Pod
+from descheduler.cycle import journal as entries
+from descheduler.cycle.impact import Impact, impacts_of
+from descheduler.cycle.journal import ClusterRead, Entry, Failure, Journal
+from descheduler.cycle.move import Move, Replacement, Result
 from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FAILURES, SIGNALLED, UNREADABLE
-from descheduler.placement.forecaster import Forecast
+from descheduler.placement.forecast import Forecast
 from descheduler.plugins.base import UsageChart
+from descheduler.policy.model import Settings
+from descheduler.reasons import Reason
+from descheduler.wording import rfc3339
 
 REPORT_VERSION = 1
-
-Mode = Literal["run", "dry-run", "plan"]
-Result = Literal["evicted", "planned", "blocked", "skipped", "failed"]
-Limit = Literal["total", "node", "namespace", "workload"]
-FailureKind = Literal["policy", "cluster", "plugin", "eviction", "timeout", "telemetry"]
-
-log = logging.getLogger(__name__)
+_UNSENT = Reason("stopped", "the cycle stopped before it was sent")
+_UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Decision:
-    pod: Pod
-    profile: str
-    plugin: str
-    reason: str
+    """A row of the report: one move, and how far it got."""
+
+    move: Move
     result: Result
-    detail: str | None = None
-    forecast: Forecast | None = None
-    limit: Limit | None = None
+    detail: Reason | None
+    started_ns: int
+    answered_ns: int
+    sent: bool = False
     background: bool = False
+    replacement: Replacement | None = None
+    followed_ns: int = 0
+
+    @property
+    def pod(self) -> Pod:
+        return self.move.pod
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self.move.forecast
 
     @property
     def goes(self) -> bool:
         return self.result in ("evicted", "planned")
 
-    def as_json(self) -> dict[str, Any]:
-        row = {"pod": str(self.pod), "node": self.pod.node, "profile": self.profile, "plugin": self.plugin}
-        forecast = self.forecast and _without_none(vars(self.forecast))
-        outcome = {"reason": self.reason, "result": self.result, "detail": self.detail, "forecast": forecast}
-        return _without_none(row | outcome | {"workload": workload_of(self.pod)})
+    @property
+    def failure(self) -> Failure | None:
+        move, end = self.move, self.replacement
+        if self.result == "failed":
+            return Failure("eviction", f"{move.pod}: {self.detail}", move.profile, move.plugin, str(move.pod))
+        if end and end.failed:
+            message = f"the replacement of {move.pod} ({move.workload.kind} {move.workload.name}) {end.detail}"
+            return Failure("replacement", message, move.profile, move.plugin, str(move.pod))
+        return None
 
-
-class Failure(NamedTuple):
-    kind: FailureKind
-    message: str
-    profile: str | None = None
-    plugin: str | None = None
-    pod: str | None = None
+    def as_json(self, *, waves: bool) -> dict[str, Any]:
+        move, end = self.move, self.replacement
+        row: dict[str, Any] = {
+            "pod": str(move.pod),
+            "node": move.pod.node,
+            "profile": move.profile,
+            "plugin": move.plugin,
+            "reason": str(move.reason),
+            "reasonCode": move.reason.code,
+            "result": self.result,
+            "detail": self.detail and str(self.detail),
+            "detailCode": self.detail and self.detail.code,
+            "forecast": move.forecast and _without_none(vars(move.forecast)),
+            "workload": str(move.workload),
+            **({"wave": move.wave, "method": move.method} if waves else {}),
+        }
+        if end:
+            ending = {"outcome": end.outcome, "pod": end.pod, "node": end.node, "seconds": round(end.seconds, 1)}
+            row["replacement"] = ending | _without_none({"detail": end.detail})
+        return _without_none(row)
 
 
 @dataclass
 class PluginRun:
+    """One plugin's turn in one wave."""
+
     profile: str
     plugin: str
     operation: str
+    wave: int
+    started_ns: int
+    ended_ns: int | None = None
+    complete: bool = False
     decisions: list[Decision] = field(default_factory=list)
-    seconds: float = 0
+    errors: list[str] = field(default_factory=list)
     idle: str | None = None
     """Why it asked for no eviction."""
     chart: UsageChart | None = None
-    explanation: str | None = None
-    """Why the watched pod went or stayed."""
+    node_notes: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
 class Report:
-    mode: Mode
-    source: str
-    revision: str | None = None
-    sha256: str | None = None
-    trace_id: str | None = None
-    cluster: Cluster | None = None
-    enforcing: bool = False
-    runs: list[PluginRun] = field(default_factory=list)
-    problems: list[Failure] = field(default_factory=list)
-    """The failures other than those of evictions."""
-    warnings: list[str] = field(default_factory=list)
-    idle: str | None = None
-    """Why no plugin ran."""
-    signal: int | None = None
-    bug: str | None = None
-
-    def warn(self, text: str) -> None:
-        self.warnings.append(text)
-        log.warning("%s", text)
+    def __init__(self, journal: Journal) -> None:
+        self.mode, self.source = journal.mode, journal.source
+        self.revision, self.trace_id = journal.revision, journal.trace_id
+        self.sha256: str | None = None
+        self.settings = Settings()
+        self.cluster: ClusterRead | None = None
+        self.snapshot: entries.SnapshotRead | None = None
+        self.supposed: list[str] = []
+        self.runs: list[PluginRun] = []
+        self.problems: list[Failure] = []
+        """The failures other than those of single moves."""
+        self.warnings: list[str] = []
+        self.idle: str | None = None
+        """Why no plugin ran."""
+        self.breaker: str | None = None
+        """Why the breaker is open, if it is."""
+        self.steered: dict[str, bool] = {}
+        """The nodes that this cycle tainted, each with whether it still is."""
+        self.explanations: dict[str, dict[tuple[str, str], str]] = {}
+        """For each pod that was asked about, by its key: the verdict of each profile's plugins."""
+        self.signal: int | None = None
+        self.bug: str | None = None
+        self._admitted: dict[Move, tuple[Decision, PluginRun]] = {}
+        for entry in list(journal.entries):
+            self._take_in(entry)
+        self._drop_superseded_rows()
 
     @property
+    def enforcing(self) -> bool:
+        return self.settings.placement.mode == "Enforce"
+
+    @property
+    def in_waves(self) -> bool:
+        return self.settings.disruption is not None
+
+    @cached_property
     def decisions(self) -> list[Decision]:
         return [decision for run in self.runs for decision in run.decisions]
 
-    @property
+    @cached_property
     def failures(self) -> list[Failure]:
-        failed = (each for each in self.decisions if each.result == "failed")
-        return [
-            Failure("eviction", f"{d.pod}: {d.detail}", d.profile, d.plugin, str(d.pod)) for d in failed
-        ] + self.problems
+        return [failure for decision in self.decisions if (failure := decision.failure)] + self.problems
+
+    @cached_property
+    def impacts(self) -> list[Impact]:
+        return impacts_of(decision.move for decision in self.decisions if decision.goes)
 
     @property
     def totals(self) -> Counter[Result]:
         return Counter(decision.result for decision in self.decisions)
+
+    @property
+    def wrong_forecasts(self) -> int:
+        """The moves that were expected to help, and whose replacements landed to no avail or nowhere."""
+        hopeful = (d for d in self.decisions if d.forecast and d.forecast.node and not d.forecast.futile)
+        ends = (decision.replacement for decision in hopeful)
+        return sum(1 for end in ends if end and (end.outcome == "futile" or (end.outcome == "pending" and end.failed)))
+
+    @property
+    def idle_runs(self) -> list[PluginRun]:
+        """For each plugin that asked for nothing in any wave, its first run."""
+        busy = {(run.profile, run.plugin) for run in self.runs if run.decisions}
+        first_wave: dict[tuple[str, str], int] = {}
+        idle = [run for run in self.runs if run.idle and not (self.in_waves and (run.profile, run.plugin) in busy)]
+        return [run for run in idle if first_wave.setdefault((run.profile, run.plugin), run.wave) == run.wave]
+
+    @property
+    def node_notes(self) -> dict[str, str]:
+        """Why each node that a plugin might have emptied stays, as of its last whole run."""
+        last = {(run.profile, run.plugin): run for run in self.runs if run.complete}
+        return {node: why for run in last.values() for node, why in run.node_notes.items()}
 
     @property
     def exit_code(self) -> int:
@@ -110,37 +179,129 @@ class Report:
             return SIGNALLED + self.signal
         if self.bug:
             return BUG
-        if "policy" in kinds:
+        if any(failure.bad_input for failure in self.problems):
             return BAD_INPUT
         if "cluster" in kinds or ("timeout" in kinds and self.cluster is None):
             return UNREADABLE
-        return RAN_WITH_FAILURES + sum(FAILURE_BITS[kind] for kind in kinds) if kinds else OK
+        return RAN_WITH_FAILURES + sum({FAILURE_BITS[kind] for kind in kinds}) if kinds else OK
 
     def as_json(self) -> dict[str, Any]:
-        nodes, pods = (len(self.cluster.nodes.by_name), len(self.cluster.pods)) if self.cluster else (0, 0)
+        nodes, pods = (self.cluster.nodes, self.cluster.pods) if self.cluster else (0, 0)
+        failures = (
+            {
+                "kind": each.kind,
+                "message": each.message,
+                "profile": each.profile,
+                "plugin": each.plugin,
+                "pod": each.pod,
+            }
+            for each in self.failures
+        )
+        optional = {
+            "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
+            "breaker": self.breaker,
+            "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
+            "nodesKept": [{"node": node, "why": why} for node, why in self.node_notes.items()] or None,
+            "whatIf": self.supposed or None,
+            "snapshot": self.snapshot
+            and {"capturedAt": self.snapshot.captured_at and rfc3339(self.snapshot.captured_at)},
+            "bug": self.bug,
+        }
         return {
             "reportVersion": REPORT_VERSION,
             "mode": self.mode,
             "policy": {"source": self.source, "sha256": self.sha256, "revision": self.revision},
             "traceId": self.trace_id,
             "cluster": {"nodes": nodes, "pods": pods},
-            "evictions": [decision.as_json() for decision in self.decisions],
-            "idle": [{"profile": run.profile, "plugin": run.plugin, "why": run.idle} for run in self.runs if run.idle],
+            "evictions": [decision.as_json(waves=self.in_waves) for decision in self.decisions],
+            "workloads": [impact.as_json() for impact in self.impacts],
+            "idle": [{"profile": run.profile, "plugin": run.plugin, "why": run.idle} for run in self.idle_runs],
             "warnings": self.warnings,
-            "failures": [_without_none(failure._asdict()) for failure in self.failures],
-            **({"bug": self.bug} if self.bug else {}),
+            "failures": [_without_none(failure) for failure in failures],
+            **_without_none(optional),
             "exitCode": self.exit_code,
         }
 
+    def _take_in(self, entry: Entry) -> None:
+        at = entry.time_ns
+        match entry:
+            case entries.Declined(move, result, why):
+                self.runs[-1].decisions.append(Decision(move, result, why, at, at))
+            case entries.Admitted(move):
+                self.runs[-1].decisions.append(row := Decision(move, "skipped", _UNSENT, at, at))
+                self._admitted[move] = row, self.runs[-1]
+            case entries.Sent(move):
+                row = self._admitted[move][0]
+                row.result, row.detail, row.started_ns, row.answered_ns, row.sent = "failed", _UNANSWERED, at, at, True
+            case entries.Answered(move, answer):
+                row = self._admitted[move][0]
+                row.result, row.detail, row.background, row.answered_ns = (
+                    answer.result,
+                    answer.detail,
+                    answer.background,
+                    at,
+                )
+            case entries.Abandoned(move):
+                row, run = self._admitted[move]
+                run.decisions.remove(row)
+            case entries.Followed(move, replacement):
+                row = self._admitted[move][0]
+                row.replacement, row.followed_ns = replacement, at
+            case entries.PluginStarted(profile, plugin, operation, wave):
+                self.runs.append(PluginRun(profile, plugin, operation, wave, at))
+            case entries.PluginEnded(complete, idle, chart, node_notes):
+                run = self.runs[-1]
+                run.ended_ns, run.complete, run.idle, run.chart, run.node_notes = at, complete, idle, chart, node_notes
+            case Failure():
+                self._take_in_failure(entry)
+            case entries.PolicyRead(sha256, settings, forces_dry_run):
+                self.sha256, self.settings = sha256, settings or self.settings
+                self.mode = "dry-run" if forces_dry_run and self.mode == "run" else self.mode
+            case ClusterRead():
+                self.cluster = entry
+            case entries.SnapshotRead():
+                self.snapshot = entry
+            case entries.Supposed(text):
+                self.supposed.append(text)
+            case entries.NothingToDo(why):
+                self.idle = why
+            case entries.Warned(text) if text not in self.warnings:
+                self.warnings.append(text)
+            case entries.Steered(nodes, tainted):
+                self.steered |= {node: tainted for node in nodes if tainted or node in self.steered}
+            case entries.BreakerOpen(why):
+                self.breaker = why
+            case entries.Explained(pod_key, profile, plugin, text):
+                self.explanations.setdefault(pod_key, {})[profile, plugin] = text
+            case entries.Crashed(bug):
+                self.bug = bug
+            case entries.Signalled(number):
+                self.signal = number
 
-def workload_of(pod: Pod) -> str:
-    """The pod's owner as people name it: a Deployment, not its ReplicaSet of the day."""
-    owner = pod.controller
-    kind, name = (owner.kind, owner.name) if owner else ("Pod", pod.name)
-    revision = f"-{pod.labels.get('pod-template-hash')}"
-    if kind == "ReplicaSet" and name.endswith(revision):
-        kind, name = "Deployment", name.removesuffix(revision)
-    return f"{pod.namespace}/{kind}/{name}"
+    def _take_in_failure(self, failure: Failure) -> None:
+        """A plugin that fails again and again, as a filter may for every pod, is one failure."""
+        if failure.kind == "plugin":
+            if self.runs and self.runs[-1].ended_ns is None:
+                self.runs[-1].errors.append(f"{failure.plugin}: {failure.message}")
+            if any((known.profile, known.plugin) == (failure.profile, failure.plugin) for known in self.problems):
+                return
+        self.problems.append(failure)
+
+    def _drop_superseded_rows(self) -> None:
+        """A pod that had to wait in one wave is reported by what became of it in the end."""
+        if not self.runs or self.runs[-1].wave == 1:
+            return
+        last_whole_run = {(run.profile, run.plugin): run.wave for run in self.runs if run.complete}
+        last_mention = {row.pod.key: run.wave for run in self.runs for row in run.decisions}
+
+        def stands(row: Decision, run: PluginRun) -> bool:
+            if row.goes or row.result == "failed":
+                return True
+            ran_again = last_whole_run.get((run.profile, run.plugin), 0) > run.wave
+            return last_mention[row.pod.key] == run.wave and (row.sent or not ran_again)
+
+        for run in self.runs:
+            run.decisions = [row for row in run.decisions if stands(row, run)]
 
 
 def _without_none(values: dict[str, Any]) -> dict[str, Any]:

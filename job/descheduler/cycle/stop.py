@@ -19,19 +19,28 @@ class Stopped(BaseException):
 
 
 class Stop:
-    """Polls and takes no lock, so a signal handler only has to set a variable. Once stopped, it stays so."""
+    """It polls and takes no lock, so a signal handler only has to set a variable.
+
+    Causes are only ever appended, so no thread can overwrite the one that another has just found.
+    """
 
     def __init__(self, *conditions: Callable[[], Cause | None]) -> None:
         self._conditions = conditions
-        self.seen: Cause | None = None
+        self._causes: list[Cause] = []
+
+    @property
+    def seen(self) -> Cause | None:
+        """The first cause that was noticed, without looking for a new one."""
+        return self._causes[0] if self._causes else None
 
     def cause(self) -> Cause | None:
         for condition in self._conditions:
-            self.seen = self.seen or condition()
+            if not self._causes and (cause := condition()):
+                self._causes.append(cause)
         return self.seen
 
     def request(self, cause: Cause) -> None:
-        self.seen = self.seen or cause
+        self._causes.append(cause)
 
     def check(self) -> None:
         if self.cause():

@@ -1,4 +1,4 @@
-"""Threads that send evictions. ThreadPoolExecutor's are joined at exit, so a stalled request would hang the job."""
+"""Threads that send requests. ThreadPoolExecutor's are joined at exit, so a stalled request would hang the job."""
 
 import threading
 from collections.abc import Callable
@@ -6,16 +6,18 @@ from queue import SimpleQueue
 
 
 class Workers:
-    def __init__(self, most: int) -> None:
-        self._most, self._started = most, 0
+    """Every task starts at once, on an idle thread or a new one. So the caller must bound how many there are."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._started = name, 0
+        self._idle = threading.Semaphore(0)
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
 
     def submit(self, task: Callable[[], None]) -> None:
-        """Tasks start in order, so one may wait for an earlier one."""
         self._tasks.put(task)
-        if self._started < self._most:
+        if not self._idle.acquire(blocking=False):
             self._started += 1
-            threading.Thread(target=self._work, name="eviction", daemon=True).start()
+            threading.Thread(target=self._work, name=self._name, daemon=True).start()
 
     def dismiss(self) -> None:
         for _ in range(self._started):
@@ -24,3 +26,4 @@ class Workers:
     def _work(self) -> None:
         while task := self._tasks.get():
             task()
+            self._idle.release()

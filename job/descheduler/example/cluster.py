@@ -1,4 +1,4 @@
-"""A small shop after a zone outage: zone c is back but empty, and node-4 is being retired."""
+"""A small shop after a zone outage: zone c is back but empty, and node-4 and node-7 are being retired."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ Json = dict[str, Any]
 POLICY = Path(__file__).with_name("policy.yaml")
 NOW = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 _STARTED = "2025-12-20T09:30:00Z"
-_SUFFIXES = ("x2k4p", "9qv7c", "m8tzd", "r5hwn", "b6jfs", "l4gc2")
+_SUFFIXES = ("x2k4p", "9qv7c", "m8tzd", "r5hwn", "b6jfs", "l4gc2", "w7nb5")
 
 
 def as_list() -> bytes:
@@ -20,19 +20,23 @@ def as_list() -> bytes:
 
 
 def _objects() -> Iterator[Json]:
-    for number, zone in enumerate("aabbcc", start=1):
-        yield _node(f"node-{number}", zone, retiring=number == 4)
+    for number, zone in enumerate("aabbccb", start=1):
+        yield _node(f"node-{number}", zone, retiring=number in (4, 7))
     spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": _app("web")}
-    crashing = {"containerStatuses": [{"restartCount": 214, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
-    yield from _pods("kube-system/log-agent", "DaemonSet", "123456", "100m", {"tolerations": [{"operator": "Exists"}]})
+    crashing = {
+        "conditions": [{"type": "Ready", "status": "False"}],
+        "containerStatuses": [{"restartCount": 214, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}],
+    }
+    yield from _pods("kube-system/log-agent", "DaemonSet", "1234567", "100m", {"tolerations": [{"operator": "Exists"}]})
     yield from _pods("shop/web", "ReplicaSet", "112233", "400m", {"topologySpreadConstraints": [spread]})
-    yield from _pods("shop/cart", "ReplicaSet", "124", "300m")
+    yield from _pods("shop/cart", "ReplicaSet", "177", "300m")
     yield from _pods("shop/search", "ReplicaSet", "113", "500m")
+    yield from _pods("shop/checkout", "ReplicaSet", "4", "200m")
     yield from _pods("shop/mailer", "ReplicaSet", "3", "100m", status=crashing)
     yield from _pods("shop/db", "StatefulSet", "34", "800m")
     yield from _pods("data/indexer", "ReplicaSet", "2", "900m")
     yield from _pods("data/etl", "ReplicaSet", "12", "1300m")
-    yield from _pods("data/trainer", "ReplicaSet", "4", "1500m", {"nodeSelector": {"gpu": "true"}})
+    yield from _pods("data/trainer", "ReplicaSet", "44", "700m", {"nodeSelector": {"pool": "old"}})
     yield from _pods("data/export", "Job", "2", "200m", status={"phase": "Failed", "conditions": []})
     yield {
         "kind": "PodDisruptionBudget",
@@ -49,7 +53,7 @@ def _app(name: str) -> Json:
 def _node(name: str, zone: str, *, retiring: bool) -> Json:
     return {
         "kind": "Node",
-        "metadata": {"name": name, "labels": {HOSTNAME: name, ZONE: zone, **({"gpu": "true"} if retiring else {})}},
+        "metadata": {"name": name, "labels": {HOSTNAME: name, ZONE: zone, "pool": "old" if retiring else "general"}},
         "spec": {"taints": [{"key": "retiring", "effect": "NoSchedule"}] if retiring else []},
         "status": {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "110"}},
     }
@@ -62,6 +66,8 @@ def _pods(
     namespace, app = workload.split("/")
     container = {"image": f"registry.example.com/{app}:1.4", "resources": {"requests": {"cpu": cpu, "memory": "1Gi"}}}
     healthy = {"phase": "Running", "startTime": _STARTED, "conditions": [{"type": "Ready", "status": "True"}]}
+    revision = {"pod-template-hash": "7d9f"} if kind == "ReplicaSet" else {}
+    owner = f"{app}-7d9f" if revision else app
     for replica, node in enumerate(nodes):
         suffix = replica if kind == "StatefulSet" else _SUFFIXES[(replica + len(app)) % len(_SUFFIXES)]
         yield {
@@ -69,9 +75,9 @@ def _pods(
             "metadata": {
                 "namespace": namespace,
                 "name": f"{app}-{suffix}",
-                "labels": {"app": app},
+                "labels": {"app": app, **revision},
                 "creationTimestamp": _STARTED,
-                "ownerReferences": [{"kind": kind, "name": app, "uid": workload, "controller": True}],
+                "ownerReferences": [{"kind": kind, "name": owner, "uid": workload, "controller": True}],
             },
             "spec": {"nodeName": f"node-{node}", "containers": [container], **(spec or {})},
             "status": healthy | (status or {}),

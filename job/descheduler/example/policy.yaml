@@ -3,6 +3,8 @@ kind: DeschedulerPolicy
 maxNoOfPodsToEvictTotal: 20
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25%
 profiles:
   - name: default
     pluginConfig:

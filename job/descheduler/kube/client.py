@@ -2,8 +2,10 @@
 
 import logging
 import random
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,7 +14,7 @@ from urllib3 import BaseHTTPResponse, Timeout, exceptions
 from descheduler import __version__
 from descheduler.cycle.stop import Stop
 from descheduler.errors import ClusterError, InputError
-from descheduler.kube.credentials import Credentials
+from descheduler.kube.access.credentials import Credentials
 from descheduler.kube.rate_limit import RateLimit
 from descheduler.kube.replies import JSON, MalformedReplyError, NoReplyError, Reply, StatusError
 
@@ -20,6 +22,7 @@ T = TypeVar("T")
 ATTEMPTS = 5
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_WAIT_SECONDS = 30
+_LEAST_SKEW_SECONDS = 2
 _MAX_SMALL_BODY = 4 << 20
 _PASSING_STATUSES = (408, 410, 429, 500, 502, 503, 504)
 
@@ -31,13 +34,28 @@ class Client:
         self.credentials, self.limit, self.stop, self.request_timeout = credentials, limit, stop, request_timeout
         self.last_fault: str | None = None
         """What a read is being retried for."""
+        self.clock_skew: float | None = None
+        """How many seconds the server's clock is ahead of ours, once a reply has shown it."""
+
+    def with_own(self, stop: Stop, limit: RateLimit | None = None) -> "Client":
+        """A client on the same connections, for work that must go on when the cycle has stopped."""
+        return Client(self.credentials, limit or self.limit, stop, self.request_timeout)
+
+    def server_time(self) -> float:
+        """Objects' timestamps are the server's, so ages must be measured on its clock."""
+        return time.time() + (self.clock_skew or 0)
 
     @contextmanager
-    def open(self, method: str, path: str, body: Any = None, accept: str = JSON) -> Iterator[BaseHTTPResponse]:
+    def open(
+        self, method: str, path: str, body: Any = None, accept: str = JSON, *, large: bool = False
+    ) -> Iterator[BaseHTTPResponse]:
         """One request, with no retry and no redirect. Raises NoReplyError, also while the body is read."""
-        headers = {"Accept": accept, "User-Agent": f"descheduler/{__version__}", **self.credentials.headers()}
+        headers = self.credentials.headers()
+        headers["Accept"], headers["User-Agent"] = accept, f"descheduler/{__version__}"
         if body is not None:
-            headers["Content-Type"] = JSON
+            headers["Content-Type"] = "application/merge-patch+json" if method == "PATCH" else JSON
+        if large and self.credentials.compresses:
+            headers["Accept-Encoding"] = "gzip"
         try:
             response = self.credentials.connections.urlopen(
                 method,
@@ -50,6 +68,8 @@ class Client:
                 preload_content=False,
             )
             log.debug("%s %s: %d", method, path, response.status)
+            if self.clock_skew is None:
+                self._read_clock(response)
             try:
                 yield response
             finally:
@@ -66,7 +86,7 @@ class Client:
                 reply = small_reply(response)
             if reply.status != 401 or last_try:
                 break
-            self._reload_credentials()
+            self.reload_credentials()
         return reply
 
     def get(self, path: str, what: str) -> dict[str, Any]:
@@ -98,7 +118,7 @@ class Client:
                 self.last_fault = f"cannot {what}: {error}"
                 log.info("%s; trying again", self.last_fault)
                 if rotated:
-                    self._reload_credentials()
+                    self.reload_credentials()
                 else:
                     self.back_off(attempt, reply)
             else:
@@ -109,7 +129,13 @@ class Client:
         backoff = _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.25)
         self.stop.sleep(min(_LONGEST_WAIT_SECONDS, max(backoff, reply.retry_after if reply else 0)))
 
-    def _reload_credentials(self) -> None:
+    def _read_clock(self, response: BaseHTTPResponse) -> None:
+        with suppress(ValueError, KeyError):
+            skew = parsedate_to_datetime(response.headers["Date"]).timestamp() - time.time()
+            # The header has whole seconds and takes time to arrive, so a small difference shows nothing.
+            self.clock_skew = skew if abs(skew) > _LEAST_SKEW_SECONDS else 0
+
+    def reload_credentials(self) -> None:
         try:
             self.credentials.reload()
         except (InputError, ClusterError) as error:

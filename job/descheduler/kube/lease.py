@@ -7,27 +7,18 @@ import socket
 import threading
 import time
 import uuid
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client
-from descheduler.kube.events import micro_time
+from descheduler.kube.event_notes import micro_time
+from descheduler.kube.lease_settings import RETRY_JITTER, LeaseSettings
 from descheduler.kube.replies import NoReplyError, Reply, StatusError
 
 _RELEASE_SECONDS = 1.5
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class LeaseSettings:
-    namespace: str
-    name: str
-    duration: float
-    renew_deadline: float
-    retry_period: float
 
 
 class Election:
@@ -73,7 +64,7 @@ class Election:
             if led != self.leading:
                 led = not led
                 log.info("%s as %s", "leading" if led else "no longer leading", self._identity)
-            self._ended.wait(self._settings.retry_period * (1 if led else random.uniform(1, 1.2)))
+            self._ended.wait(self._settings.retry_period * (1 if led else random.uniform(1, RETRY_JITTER)))
         self._leads_until = 0
         if led and not self._keep_lease:
             self._release()

@@ -1,5 +1,6 @@
 """Reads all the objects of one kind: whole, or not at all."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,9 +16,19 @@ from descheduler.cluster.objects import METRICS_KINDS, Kind
 from descheduler.kube.client import ATTEMPTS, Client
 from descheduler.kube.protobuf import ProtobufDecoder
 from descheduler.kube.protobuf_stream import LIST_ITEM, LIST_METADATA, list_fields
-from descheduler.kube.replies import JSON, PROTOBUF, PROTOBUF_MAGIC, MalformedReplyError, Reply, StatusError
+from descheduler.kube.replies import (
+    JSON,
+    PROTOBUF,
+    PROTOBUF_MAGIC,
+    MalformedReplyError,
+    NoReplyError,
+    Reply,
+    StatusError,
+)
 
 PAGE_SIZE = 500
+# The server ends any one request after a minute. A list that broke off this late is asked for again in pages.
+_SLOW_LIST_SECONDS = 20
 _CHUNK_BYTES = 256 << 10
 
 
@@ -33,6 +44,9 @@ class Lister:
         self._json = JsonDecoder(needs.annotations)
         self._protobuf = ProtobufDecoder(needs.annotations, condition_times=needs.condition_times)
         self.progress: Callable[[Kind, int], None] = lambda kind, count: None
+        self.versions: dict[Kind, str] = {}
+        """The resourceVersion of each list, from which a watch can go on."""
+        self._too_slow_in_one_piece = False
 
     def list_all(self, kind: Kind, attempts: int = ATTEMPTS) -> list[Any]:
         """After any fault the list starts again, so that it is one view of one moment."""
@@ -41,10 +55,16 @@ class Lister:
     def _all_pages(self, kind: Kind) -> list[Any]:
         items: list[Any] = []
         # At version 0 the watch cache answers in one piece. `limit` matters only where there is no cache.
-        query = {} if self._consistent or kind in METRICS_KINDS else {"resourceVersion": "0"}
+        paged = self._consistent or self._too_slow_in_one_piece or kind in METRICS_KINDS
+        query = {} if paged else {"resourceVersion": "0"}
         self._client.limit.wait(self._client.stop)
-        while token := self._page(kind, query, items):
-            query = {"continue": token}
+        began = time.monotonic()
+        try:
+            while token := self._page(kind, query, items):
+                query = {"continue": token}
+        except (NoReplyError, MalformedReplyError):
+            self._too_slow_in_one_piece |= bool(items) and time.monotonic() - began > _SLOW_LIST_SECONDS
+            raise
         return items
 
     def _page(self, kind: Kind, query: dict[str, str], items: list[Any]) -> str:
@@ -52,7 +72,7 @@ class Lister:
         metrics = kind in METRICS_KINDS
         path = kind.path if metrics and not query else f"{kind.path}?{urlencode({'limit': PAGE_SIZE, **query})}"
         accept = f"{PROTOBUF}, {JSON}" if self._prefers_protobuf and not metrics else JSON
-        with self._client.open("GET", path, accept=accept) as response:
+        with self._client.open("GET", path, accept=accept, large=True) as response:
             content_type = response.headers.get("Content-Type", "").partition(";")[0]
             try:
                 if response.status != 200:
@@ -76,7 +96,8 @@ class Lister:
             if number == LIST_ITEM:
                 items.append(decode(data))
             elif number == LIST_METADATA:
-                token = self._protobuf.continue_token(data)
+                metadata = self._protobuf.list_metadata(data)
+                token, self.versions[kind] = metadata.token, metadata.resource_version
         response.drain_conn()
         return token
 
@@ -86,6 +107,7 @@ class Lister:
             raise ValueError(f"it is a {page.kind}")
         items.extend(self._json.decode(kind, item) for item in page.items or ())
         self.progress(kind, len(items))
+        self.versions[kind] = str(page.metadata.get("resourceVersion") or "")
         return str(page.metadata.get("continue") or "")
 
     def _refusal(self, response: BaseHTTPResponse) -> Reply:

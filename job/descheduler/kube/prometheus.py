@@ -1,7 +1,6 @@
 """Asks Prometheus for each node's load."""
 
 import base64
-import ssl
 from typing import Any
 from urllib.parse import quote
 
@@ -9,8 +8,9 @@ import msgspec
 import urllib3
 
 from descheduler.errors import ClusterError
+from descheduler.kube.access.in_pod import in_pod, service_account_file
+from descheduler.kube.access.transport import pool_manager, tls_context
 from descheduler.kube.client import Client
-from descheduler.kube.in_pod import in_pod, service_account_file
 from descheduler.policy.model import Prometheus
 
 TOKEN_KEY = "prometheusAuthToken"
@@ -55,7 +55,8 @@ def _token(client: Client, provider: Prometheus) -> str | None:
         path = f"/api/v1/namespaces/{quote(secret.namespace, safe='')}/secrets/{quote(secret.name, safe='')}"
         token = base64.b64decode((client.get(path, f"get {what}").get("data") or {}).get(TOKEN_KEY, "")).strip()
         what = f"the key {TOKEN_KEY} of {what}"
-    elif in_pod() and service_account_file("token").is_file():
+    # The account's own token can evict any pod, so it never travels in clear.
+    elif in_pod() and provider.url.lower().startswith("https://") and service_account_file("token").is_file():
         token, what = service_account_file("token").read_bytes().strip(), "the service account's token"
     else:
         return None
@@ -65,15 +66,24 @@ def _token(client: Client, provider: Prometheus) -> str | None:
 
 
 def _fetch(url: str, query: str, token: str | None, timeout: float) -> tuple[int, bytes]:
-    context = ssl.create_default_context()
+    context = tls_context()
     for name in ("ca.crt", "service-ca.crt"):  # OpenShift adds the second.
         if in_pod() and service_account_file(name).is_file():
             context.load_verify_locations(service_account_file(name))
     headers = {"Authorization": f"Bearer {token}"} if token else {}
-    with urllib3.PoolManager(ssl_context=context, retries=False, timeout=timeout) as pool:
+    with pool_manager(url, context) as pool:
         try:
             endpoint, fields = f"{url.rstrip('/')}/api/v1/query", {"query": query}
-            reply = pool.request("GET", endpoint, fields=fields, headers=headers, redirect=False, preload_content=False)
+            reply = pool.request(
+                "GET",
+                endpoint,
+                fields=fields,
+                headers=headers,
+                redirect=False,
+                preload_content=False,
+                retries=False,
+                timeout=timeout,
+            )
             return reply.status, reply.read(_MAX_REPLY_BYTES)
         except urllib3.exceptions.NewConnectionError as error:
             raise ValueError(f"cannot connect: {error.__cause__}") from error

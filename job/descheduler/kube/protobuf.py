@@ -7,16 +7,17 @@ replica, so it is decoded once and shared.
 import sys
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from descheduler.cluster.objects import POD, Kind
+from descheduler.cluster.decoding import with_known_annotations
+from descheduler.cluster.objects import NODE, POD, Kind
 from descheduler.cluster.pod import FINISHED, POD_ANNOTATIONS, Condition, Pod, PodStatus
 from descheduler.cluster.pod_spec import PodSpec
-from descheduler.cluster.records import NO_LABELS, Labels, Object, Owner, Quantities, Record
+from descheduler.cluster.records import NO_LABELS, Labels, NumberOrShare, Object, Owner, Quantities, Record
 
 _Proto = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {str: _Proto.TYPE_STRING, int: _Proto.TYPE_INT64, bool: _Proto.TYPE_BOOL}
@@ -42,11 +43,18 @@ class _Amount(Record):
     value: Annotated[_Quantity, 2] = _Quantity()
 
 
+class _IntOrString(Record):
+    is_text: Annotated[int, 1] = 0
+    number: Annotated[int, 2] = 0
+    text: Annotated[str, 3] = ""
+
+
 class _Details(Record):
     message: Annotated[str, 3] = ""
 
 
-class _Page(Record):
+class ListMetadata(Record):
+    resource_version: Annotated[str, 2] = ""
     token: Annotated[str, 3] = ""
 
 
@@ -67,6 +75,8 @@ def _fields(record: type[Record]) -> list[_Field]:
     hints, found = get_type_hints(record, include_extras=True), []
     for name in record.__struct_fields__:
         declared, number = get_args(hints[name])[0], get_args(hints[name])[-1]
+        if declared == NumberOrShare:
+            declared = _IntOrString
         if get_origin(declared) in (Union, UnionType):
             declared = next(option for option in get_args(declared) if option is not NoneType)
         if get_origin(declared) is Annotated:
@@ -94,14 +104,15 @@ class ProtobufDecoder:
         def decode_object(data: bytes) -> Object:
             message = whole.FromString(data)
             message.DiscardUnknownFields()
-            message.metadata.ClearField("annotations")
-            record: Object = decode(message.SerializeToString())
-            return record
+            if kind is not NODE:
+                message.metadata.ClearField("annotations")
+            return with_known_annotations(decode(message.SerializeToString()))
 
         return decode_object
 
-    def continue_token(self, list_metadata: bytes) -> str:
-        return str(self._decoder(_Page)(list_metadata).token)
+    def list_metadata(self, data: bytes) -> ListMetadata:
+        metadata: ListMetadata = self._decoder(ListMetadata)(data)
+        return metadata
 
     def status_message(self, envelope: bytes) -> str:
         return str(self._decoder(_Envelope)(envelope).raw.message)
@@ -126,6 +137,8 @@ class ProtobufDecoder:
             message.DiscardUnknownFields()
             metadata, spec, status = message.metadata, message.spec, message.status
             name, uid, node = metadata.name, metadata.uid, intern(spec.node_name)
+            if not node and self._omitted:  # How long a pod has waited for a node is always kept.
+                return self._decode_with_times(data)
             created, started = metadata.creation_timestamp.seconds or None, status.start_time.seconds or None
             deleted = metadata.deletion_timestamp.seconds if metadata.HasField("deletion_timestamp") else None
             metadata.ClearField("name")
@@ -141,6 +154,10 @@ class ProtobufDecoder:
             )  # fmt: skip
 
         return decode
+
+    @cached_property
+    def _decode_with_times(self) -> Callable[[bytes], Pod]:
+        return ProtobufDecoder(self._annotations, condition_times=True)._pod_decoder()
 
     def _decoder(self, record: type[Record]) -> Callable[[bytes], Any]:
         if record not in self._decoders:
@@ -164,6 +181,8 @@ class ProtobufDecoder:
             one = self._decoder(field.element)
         if field.declared is datetime:
             return lambda data: datetime.fromtimestamp(one(data).seconds, UTC) if data else None
+        if field.declared is _IntOrString:
+            return lambda data: value.text if (value := one(data)).is_text else value.number
         if field.declared is Labels:
             return lambda entries: Labels({entry.key: entry.value for entry in map(one, entries)})
         if field.declared is Quantities:

@@ -6,28 +6,36 @@ from collections.abc import Callable
 
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import METRICS_KINDS, NODE, POD, Inventory, Kind
-from descheduler.cycle.spans import Spans
+from descheduler.cycle.steps import Steps
 from descheduler.errors import ClusterError
 from descheduler.kube.client import ATTEMPTS, Client
 from descheduler.kube.lists import Lister
 from descheduler.kube.prometheus import query_nodes
 from descheduler.kube.replies import StatusError
 from descheduler.policy.model import Prometheus
+from descheduler.wording import age
 
 BUILT_FOR_MINOR = 34
 _SUPPORTED_SKEW = 3
+_LARGE_SKEW_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
 
 class Reader:
-    def __init__(self, client: Client, lister: Lister, spans: Spans, warn: Callable[[str], None]) -> None:
-        self._client, self._lister, self._spans, self._warn = client, lister, spans, warn
+    def __init__(self, client: Client, lister: Lister, steps: Steps, warn: Callable[[str], None]) -> None:
+        self._client, self._lister, self._steps, self._warn = client, lister, steps, warn
         self.inventory = Inventory()
 
     def check_server(self, *, evicting: bool) -> None:
         version = self._client.get("/version", "get the server's version")
         minor = re.match(r"[0-9]{1,6}", str(version.get("minor", "")))
+        self.inventory.server_minor = int(minor[0]) if minor else None
+        if abs(skew := self._client.clock_skew or 0) > _LARGE_SKEW_SECONDS:
+            side = "behind" if skew > 0 else "ahead of"
+            self._warn(
+                f"this machine's clock is {age(abs(skew))} {side} the API server's; ages follow the server's clock"
+            )
         if minor and abs(int(minor[0]) - BUILT_FOR_MINOR) > _SUPPORTED_SKEW:
             self._warn(
                 f"the server is Kubernetes 1.{minor[0]}, more than {_SUPPORTED_SKEW} minor versions "
@@ -48,7 +56,7 @@ class Reader:
 
     def list(self, kind: Kind, *, required: bool = True) -> None:
         metrics = kind in METRICS_KINDS
-        with self._spans.span(f"list {kind.qualified if metrics else kind.resource}"):
+        with self._steps.step(f"list {kind.qualified if metrics else kind.resource}"):
             try:
                 items = self._lister.list_all(kind, attempts=2 if metrics else ATTEMPTS)
             except ClusterError as error:
@@ -58,19 +66,19 @@ class Reader:
                 self.inventory.unavailable[kind] = (
                     str(error) if metrics else f"it is forbidden to list {kind.qualified}"
                 )
-                self._spans.annotate({"unavailable": str(error)})
+                self._steps.annotate({"unavailable": str(error)})
                 log.info("%s", error)
             else:
                 self.inventory.objects[kind] = items
-                self._spans.annotate({"count": len(items)})
+                self._steps.annotate({"count": len(items)})
 
     def query(self, provider: Prometheus, query: str) -> None:
-        with self._spans.span("query Prometheus", {"query": query}):
+        with self._steps.step("query Prometheus", {"query": query}):
             try:
                 self.inventory.prometheus[query], warnings = query_nodes(self._client, provider, query)
             except ClusterError as error:
                 self.inventory.unavailable[query] = str(error)
-                self._spans.fail(str(error))
+                self._steps.fail(str(error))
             else:
                 for warning in warnings:
                     self._warn(warning)

@@ -1,5 +1,6 @@
 """What can come back from the API server, or from whatever stands in front of it."""
 
+import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from urllib3 import exceptions
 JSON = "application/json"
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 PROTOBUF_MAGIC = b"k8s\x00"
+_DENIED = re.compile(r"admission webhook .* denied the request|ValidatingAdmissionPolicy .* denied request")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Reply:
     def message(self) -> str:
         return str(self.body.get("message") or "")[:500]
 
+    @property
+    def was_denied(self) -> bool:
+        return bool(_DENIED.search(self.message))
+
     def causes(self) -> dict[str, str]:
         """The messages of a Status's causes, by their type."""
         details = self.body.get("details")
@@ -49,6 +55,8 @@ class Reply:
     def summary(self) -> str:
         if self.message:
             return f"HTTP {self.status}: {self.message}"
+        if self.status == 429:  # API Priority and Fairness answers in plain text.
+            return "HTTP 429: the server has too many requests"
         if self.content_type in ("", JSON, PROTOBUF):
             return f"HTTP {self.status}"
         return f"HTTP {self.status} with {self.content_type}, not from the Kubernetes API; is a proxy in the way?"

@@ -1,118 +1,174 @@
-"""Whether each replacement still finds room if the scheduler takes the others first, and places them otherwise."""
+"""The room check: whether each replacement still finds room if the scheduler takes the others first.
 
-from collections.abc import Iterator
+Replacements may be scheduled in any order, so one free place isn't enough: another may take it first.
+For example, n1 has 3 cores free and n2 has 1. A pod of 3 cores is evicted and forecast to land on n1. Then a pod
+of 1 core is evicted, and forecast to land on n2, since n1 is full by then. But if the small replacement reaches the
+scheduler first, it takes the emptier n1, and the large one stays Pending. So the second eviction has to wait.
+
+A replacement is safe if it has a *refuge*, which is a node that it fits and that no replacement is headed for.
+Without one, it is safe if its *rivals* are too few or too small to fill all its nodes, however they are shared out.
+"""
+
+from collections import defaultdict
 from dataclasses import dataclass
 
+import numpy as np
+
 from descheduler.cluster.constraints import DO_NOT_SCHEDULE, HOSTNAME
-from descheduler.cluster.nodes import Node, NodeSet, union
+from descheduler.cluster.node_set import NO_NODES, NodeSet
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.quantity import Amounts, add
+from descheduler.cluster.quantity import add
+from descheduler.placement.ledger import Mask, PerNode
 from descheduler.placement.scheduler import Options
 from descheduler.placement.world import World
 
+# Replacements look for a refuge at different places, so that one arrival sends few of them looking again.
+_REFUGE_STRIDE = 7919
 
-@dataclass(slots=True)
-class _Chances:
+
+@dataclass(slots=True, eq=False)
+class _Replacement:
+    pod: Pod
     permitted: NodeSet
     feasible: NodeSet
-    spare: dict[str, int] | None = None
-    """What further rivals can take, at least, and still leave it room. None if that must be worked out."""
+    refuge: Node | None = None
+    safe_until: dict[str, float] | None = None
+    """Without a refuge: it is safe at least until the wave's replacements have asked for this much in all."""
 
 
 class Contention:
-    """Replacements don't arrive in the order of their evictions, and one early tie-break shifts all later choices.
-
-    So a last free place proves little. A replacement is safe if it fits a node that none is headed for, or if its
-    rivals are too few or too small to fill all its nodes, however they are shared out.
-    """
-
     def __init__(self, world: World) -> None:
         """In `world`, evicted pods are gone at once: a Pending replacement gets their room in the end."""
         self._world, self._index = world, world.cluster.nodes
-        self._chances: dict[Pod, _Chances] = {}
+        self._replacements: dict[Pod, _Replacement] = {}
+        self._by_refuge: dict[Node, dict[Pod, _Replacement]] = defaultdict(dict)
+        self._without_refuge: dict[Pod, _Replacement] = {}
+        self._all_safe_until: dict[str, float] | None = {}
+        self._ever_asked: dict[str, int] = {}
+        self._not_vacated_after_all = NO_NODES
 
     def endangered_by(self, pod: Pod, destination: Node, options: Options) -> Pod | None:
         """A pod, this or an earlier one, whose replacement would not be safe if this one went too."""
-        world, own = self._world, self._chances_of(pod, destination, options)
-        quiet = ~(world.receiving | destination.bit)
-        doubtful = [] if own.feasible & quiet else [pod]
-        for earlier, chances in self._chances.items():
-            if not chances.feasible & quiet and chances.permitted & options.permitted and not _can_spare(chances, pod):
-                doubtful.append(earlier)
+        own = self._replacement_of(pod, destination, options)
+        quiet = ~(self._world.receiving | destination.bit)
+        doubtful = [] if own.feasible & quiet else [own]
+        for earlier in list(self._by_refuge.get(destination, {}).values()):
+            self._find_refuge(earlier, earlier.feasible & quiet & ~self._not_vacated_after_all)
+        if not self._stays_within(self._all_safe_until, pod):
+            doubtful += [
+                earlier
+                for earlier in self._without_refuge.values()
+                if earlier.permitted & options.permitted and not self._stays_within(earlier.safe_until, pod)
+            ]
         if not doubtful:
             return None
-        self._chances[pod] = own
-        world.move(pod, destination, vanished=True)
+        self._replacements[pod] = own
+        self._world.move(pod, destination, gone_at_once=True)
         endangered = next((each for each in doubtful if not self._is_safe(each)), None)
-        world.undo(pod)
-        if endangered:
-            self.remove(pod)
-        else:
-            del self._chances[pod]
-        return endangered
+        self._world.undo(pod)
+        del self._replacements[pod]
+        for earlier in doubtful:
+            if earlier is not own and not endangered:
+                self._find_refuge(earlier, earlier.feasible & quiet, recounted=True)
+            elif earlier is not own:
+                earlier.safe_until = None  # The recount supposed that this pod goes.
+        if len(doubtful) > (own in doubtful):
+            self._all_safe_until = {}
+            for earlier in self._without_refuge.values():
+                self._note_margin(earlier)
+        return endangered.pod if endangered else None
 
     def add(self, pod: Pod, destination: Node, options: Options) -> None:
-        self._chances[pod] = self._chances_of(pod, destination, options)
+        """Call this once the world has the move."""
+        replacement = self._replacements[pod] = self._replacement_of(pod, destination, options)
+        if not replacement.feasible & ~self._world.receiving:
+            self._is_safe(replacement)
+        self._find_refuge(replacement, replacement.feasible & ~self._world.receiving, recounted=True)
+        add(self._ever_asked, pod.spec.demand.requests)
 
     def remove(self, pod: Pod) -> None:
         """It stays after all, and others may have counted on its room."""
-        self._chances.pop(pod, None)
-        node = self._index.by_name[pod.node].bit
-        for chances in self._chances.values():
-            if chances.permitted & node:
-                chances.feasible, chances.spare = chances.feasible & ~node, None
+        if own := self._replacements.pop(pod, None):
+            self._leave_refuge(own)
+        node = self._index.by_name[pod.node]
+        self._not_vacated_after_all |= node.bit
+        for other in list(self._by_refuge.get(node, {}).values()):
+            self._find_refuge(other, other.feasible & ~self._world.receiving & ~self._not_vacated_after_all)
+        for other in self._without_refuge.values() if node.bit & self._world.receiving else ():
+            if other.permitted & node.bit:
+                other.safe_until = self._all_safe_until = None
 
-    def _chances_of(self, pod: Pod, destination: Node, options: Options) -> _Chances:
+    def _replacement_of(self, pod: Pod, destination: Node, options: Options) -> _Replacement:
         permitted = options.permitted
         for constraint in pod.spec.topology_spread_constraints:
             # The last replica to arrive has no choice of zone.
             if constraint.when_unsatisfiable == DO_NOT_SCHEDULE and (key := constraint.topology_key) != HOSTNAME:
                 permitted &= self._index.in_domains(key, [destination.labels[key]])
-        return _Chances(permitted, options.feasible & permitted)
+        return _Replacement(pod, permitted, options.feasible & permitted)
 
-    def _is_safe(self, pod: Pod) -> bool:
-        world, chances = self._world, self._chances[pod]
-        chances.feasible, chances.spare = chances.permitted & world.ledger.ranking(pod.spec.demand).fitting, None
-        if chances.feasible & ~world.receiving:
+    def _find_refuge(self, replacement: _Replacement, among: NodeSet, *, recounted: bool = False) -> None:
+        self._leave_refuge(replacement)
+        if among:
+            start = self._index.by_name[replacement.pod.node].position * _REFUGE_STRIDE + len(self._replacements)
+            replacement.refuge = self._index.first(among, start % len(self._index.by_name))
+            self._by_refuge[replacement.refuge][replacement.pod] = replacement
+            return
+        if not recounted:
+            replacement.safe_until = None
+        self._without_refuge[replacement.pod] = replacement
+        self._note_margin(replacement)
+
+    def _leave_refuge(self, replacement: _Replacement) -> None:
+        held = self._by_refuge[replacement.refuge] if replacement.refuge else self._without_refuge
+        held.pop(replacement.pod, None)
+        replacement.refuge = None
+
+    def _note_margin(self, replacement: _Replacement) -> None:
+        if replacement.safe_until is None or self._all_safe_until is None:
+            self._all_safe_until = None
+            return
+        for resource, most in replacement.safe_until.items():
+            self._all_safe_until[resource] = min(most, self._all_safe_until.get(resource, most))
+
+    def _stays_within(self, totals: dict[str, float] | None, pod: Pod) -> bool:
+        asked, requests = self._ever_asked, pod.spec.demand.requests
+        return totals is not None and all(
+            asked.get(resource, 0) + requests.get(resource, 0) <= most for resource, most in totals.items()
+        )
+
+    def _is_safe(self, replacement: _Replacement) -> bool:
+        """Counts afresh, and notes how many more requests can come before it must count again."""
+        ledger, pod = self._world.ledger, replacement.pod
+        replacement.feasible, replacement.safe_until = replacement.permitted & ledger.fitting(pod), None
+        if replacement.feasible & ~self._world.receiving:
             return True
-        wants = {name: amount for name, amount in pod.spec.demand.requests.items() if amount > 0}
-        rooms = dict(self._rooms(wants, chances.permitted & world.receiving))
-        rivals = [rival.spec.demand.requests for rival in self._rivals(pod, wants, rooms)]
-        slacks = {name: [room[name] - amount for room in rooms.values()] for name, amount in wants.items()}
-        spare = {name: sum(slacks[name]) - sum(rival.get(name, 0) for rival in rivals) for name in wants}
-        if min(spare.values()) >= 0:
-            chances.spare = spare
-            return True
-        largest = {name: most for name in wants if (most := max(rival.get(name, 0) for rival in rivals))}
-        to_fill = (min(slacks[name][n] // most + 1 for name, most in largest.items()) for n in range(len(rooms)))
-        return len(rivals) < sum(to_fill)
+        wants = ledger.wants(pod)
+        # The nodes where it would fit if it came first, and what each would have left beside it.
+        slack = {resource: ledger.left_before_arrivals(resource) - wanted for resource, wanted in wants.items()}
+        possible = ledger.as_mask(replacement.permitted & self._world.receiving)
+        for left in slack.values():
+            possible &= left >= 0
+        slack = {resource: left[possible] for resource, left in slack.items()}
+        spare = {name: slack[name].sum() - (ledger.arriving(name).sum() - wants[name]) for name in wants}
+        if min(spare.values()) < 0:  # It isn't safe against every replacement, so see which are really its rivals.
+            rivals = [rival.spec.demand.requests for rival in self._rivals(replacement, possible, slack)]
+            spare = {name: slack[name].sum() - sum(rival.get(name, 0) for rival in rivals) for name in wants}
+            if min(spare.values()) < 0:
+                largest = {name: most for name in wants if (most := max(rival.get(name, 0) for rival in rivals))}
+                rivals_to_fill = np.min([slack[name] // float(most) + 1 for name, most in largest.items()], axis=0)
+                return bool(len(rivals) < rivals_to_fill.sum())
+        replacement.safe_until = {name: self._ever_asked.get(name, 0) + float(spare[name]) for name in wants}
+        return True
 
-    def _rooms(self, wants: Amounts, among: NodeSet) -> Iterator[tuple[Node, dict[str, int]]]:
-        """The nodes where this would fit if it came first, with the room that they have before any arrival."""
-        for node in self._index.members(among):
-            room = {name: self._world.ledger.left(node, name) for name in wants}
-            for arrival in self._world.arriving_on(node):
-                add(room, arrival.spec.demand.requests)
-            if all(room[name] >= amount for name, amount in wants.items()):
-                yield node, room
-
-    def _rivals(self, pod: Pod, wants: Amounts, rooms: dict[Node, dict[str, int]]) -> set[Pod]:
+    def _rivals(self, replacement: _Replacement, possible: Mask, slack: dict[str, PerNode]) -> set[Pod]:
         """Those headed for these nodes. For a pod that can't go back to its own, also all that could stray there."""
-        rivals = {arrival for node in rooms for arrival in self._world.arriving_on(node)}
-        if not self._chances[pod].permitted & self._index.by_name[pod.node].bit:
-            nodes = union(node.bit for node in rooms)
-            most = {name: max((room[name] for room in rooms.values()), default=0) for name in wants}
-            for other, chances in self._chances.items():
-                requests = other.spec.demand.requests
-                if chances.permitted & nodes and all(requests.get(name, 0) <= most[name] for name in wants):
-                    rivals.add(other)
+        pod, nodes = replacement.pod, self._world.ledger.as_set(possible)
+        rivals = {arrival for node in self._index.members(nodes) for arrival in self._world.arriving_on(node)}
+        if nodes and not replacement.permitted & self._index.by_name[pod.node].bit:
+            most = {name: float(left.max()) + pod.spec.demand.requests[name] for name, left in slack.items()}
+            for other in self._replacements.values():
+                requests = other.pod.spec.demand.requests
+                if other.permitted & nodes and all(requests.get(name, 0) <= most[name] for name in most):
+                    rivals.add(other.pod)
         return rivals - {pod}
-
-
-def _can_spare(chances: _Chances, pod: Pod) -> bool:
-    """Saves most recounts. It is charged even if the pod then stays, which only brings the next recount forward."""
-    if chances.spare is None:
-        return False
-    for name in chances.spare:
-        chances.spare[name] -= pod.spec.demand.requests.get(name, 0)
-    return min(chances.spare.values()) >= 0

@@ -1,150 +1,238 @@
-"""What becomes of an evicted pod's replacement, and whether that helps."""
+"""Works out what becomes of an evicted pod's replacement, and whether that helps.
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+Nobody can know how soon an evicted pod frees its room, nor how the scheduler breaks a tie. So `Enforce` follows a
+wave through two worlds that differ in both, and an eviction is futile if it is so in either.
+
+For example, pod A is evicted from n1, and then pod B is considered, which has to reach n2. In the *lingering* world A
+is still terminating, n1 is full, and B's replacement goes to n2. In the *prompt* world A is gone, n1 is now the
+emptiest node, and B's replacement goes there. Either may happen, so B stays. `Report` judges by the first world only.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import Node, NodeSet
+from descheduler.cluster.node_set import NO_NODES, NodeSet, size_of, union
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.pod_spec import DEFAULT_SCHEDULER
 from descheduler.placement.contention import Contention
+from descheduler.placement.forecast import Forecast, why_not_modelled
+from descheduler.placement.goal import Goal
+from descheduler.placement.resource_quotas import ResourceQuotas
 from descheduler.placement.scheduler import Options, Scheduler
 from descheduler.placement.volumes import UnknownVolumeError, reachable_nodes
-from descheduler.placement.world import World
+from descheduler.placement.world import Presence, World
 from descheduler.policy.model import Placement
 
-Objection = Callable[[Node, World], str | None]
 # Past this many ties, any one node is too unlikely to be worth a look.
 _TIES_EXAMINED = 100
+_STEERING_ROUNDS = 24
 
 
-@dataclass(frozen=True)
-class Forecast:
-    outcome: Literal["moves", "returns", "pending", "gone", "unknown"]
-    node: str | None = None
-    detail: str | None = None
-    futile: str | None = None
-    """Why the eviction would not help."""
-
-
-class Move(NamedTuple):
+class Landing(NamedTuple):
+    world: World
     destination: Node | None
     after_original: bool = False
     """Whether the replacement is placed only once the evicted pod is gone."""
     options: Options | None = None
+    best: NodeSet = NO_NODES
+    """The nodes among which the scheduler would choose at random."""
 
 
 class Prospect(NamedTuple):
     forecast: Forecast
-    moves: list[Move]
-    """One for each world. None at all for a pod that takes up no room."""
+    landings: tuple[Landing, ...] = ()
+    to_taint: NodeSet = NO_NODES
+    """The further nodes that steering has to taint for this forecast to hold."""
+    unwanted: NodeSet = NO_NODES
+    """If it is futile: the nodes where it might land to no avail."""
+
+
+class _Question(NamedTuple):
+    pod: Pod
+    goal: Goal
+    reachable: NodeSet
+    surge: bool
+    worlds: list[World]
 
 
 class Forecaster:
-    """Neither the timing of terminations nor the scheduler's tie-breaks can be known.
+    def __init__(self, cluster: Cluster, settings: Placement, *, both_worlds: bool = False) -> None:
+        self._cluster, self._settings, self._enforcing = cluster, settings, settings.mode == "Enforce"
+        self.scheduler, self.quotas = Scheduler(cluster), ResourceQuotas(cluster)
+        lingering = (True, False) if self._enforcing or both_worlds else (True,)
+        self.worlds = [
+            World(cluster, packing=settings.scoring == "MostAllocated", lingering=each) for each in lingering
+        ]
+        self.avoided = cluster.nodes.named(cluster.nodes.steering_taints)
+        """The nodes that have the steering taint."""
+        self.steerable = NO_NODES
+        """The nodes that may be given it."""
+        self._vacated: dict[str, Counter[str]] = defaultdict(Counter)
+        self._committed: dict[Pod, Prospect] = {}
+        self._contention = self._new_contention()
 
-    So `Enforce` follows the cycle through two worlds that differ in both, and an eviction is
-    futile if it is so in either. `Report` follows only the first.
-    """
+    def forecast(self, pod: Pod, goal: Goal, *, surge: bool = False, in_turn: bool = False) -> Prospect:
+        """With `in_turn`, the earlier moves are supposed to have finished, as they will have in a later wave."""
+        worlds = self.worlds[-1:] if in_turn else self.worlds
+        try:
+            if settled := self._without_scheduling(pod, goal, surge, worlds):
+                return settled
+            question = _Question(pod, goal, reachable_nodes(self._cluster, pod), surge, worlds)
+        except UnknownVolumeError as error:
+            return Prospect(Forecast("unknown", detail=str(error)), _nowhere(worlds))
+        prospect = self._in_worlds(question, NO_NODES)
+        if prospect.unwanted and self.steerable:
+            prospect = self._steered(question, prospect) or prospect
+        if not (prospect.forecast.futile or in_turn) and (futile := self._contested(pod, prospect.landings[-1])):
+            return Prospect(replace(prospect.forecast, futile=futile))
+        return prospect
 
-    def __init__(self, cluster: Cluster, settings: Placement) -> None:
-        self._cluster, self._settings = cluster, settings
-        self._scheduler = Scheduler(cluster)
-        kinds = (True, False) if settings.mode == "Enforce" else (True,)
-        packing = settings.scoring == "MostAllocated"
-        self._worlds = [World(cluster, packing=packing, lingering=lingering) for lingering in kinds]
-        cautious = settings.mode == "Enforce" and not settings.allow_pending
-        self._contention = Contention(self._worlds[-1]) if cautious else None
-        self._vacated: dict[str, list[Node]] = defaultdict(list)
+    def commit(self, pod: Pod, prospect: Prospect, *, in_turn: bool = False) -> None:
+        self._committed[pod] = prospect
+        self.avoided |= prospect.to_taint
+        for landing in prospect.landings:
+            landing.world.move(pod, landing.destination, gone_at_once=landing.after_original)
+        last = prospect.landings[-1] if prospect.landings else None
+        if self._contention and not in_turn and last and last.destination and last.options:
+            self._contention.add(pod, last.destination, last.options)
+        if prospect.forecast.outcome == "moves":
+            self.note_vacated(pod)
 
-    def forecast(self, pod: Pod, *, must_move: bool, objection: Objection | None) -> Prospect:
-        owner, own = pod.controller, self._cluster.nodes.by_name[pod.node]
-        nowhere = [Move(None)] * len(self._worlds)
+    def undo(self, pod: Pod, *, in_turn: bool = False, keep_taints: bool = False) -> None:
+        prospect = self._committed.pop(pod)
+        if not keep_taints:
+            self.avoided &= ~prospect.to_taint
+        for landing in prospect.landings:
+            landing.world.undo(pod)
+        if self._contention and not in_turn:
+            self._contention.remove(pod)
+        if prospect.forecast.outcome == "moves":
+            self.note_vacated(pod, -1)
+
+    def note_vacated(self, pod: Pod, times: int = 1) -> None:
+        """It is futile for one replica to land where another has just left."""
+        if pod.controller:
+            self._vacated[pod.controller.uid][pod.node] += times
+
+    def end_wave(self) -> None:
+        """Forget what was forecast. From here on the cluster itself shows what came of it."""
+        self._contention = None
+        for pod in list(self._committed):
+            self.undo(pod, keep_taints=True)
+        self._vacated.clear()
+        self._contention = self._new_contention()
+        for world in self.worlds:
+            world.end_wave()
+
+    def _new_contention(self) -> Contention | None:
+        return Contention(self.worlds[-1]) if self._enforcing and not self._settings.allow_pending else None
+
+    def _without_scheduling(self, pod: Pod, goal: Goal, surge: bool, worlds: list[World]) -> Prospect | None:
+        """The forecast for a pod whose fate the default scheduler doesn't decide."""
+        owner, own, nowhere = pod.controller, self._cluster.nodes.by_name[pod.node], _nowhere(worlds)
         if not pod.active or owner is None:
-            return Prospect(Forecast("gone"), nowhere if pod.active else [])
+            return Prospect(Forecast("gone"), nowhere if pod.active else ())
         if owner.kind == "DaemonSet" and not self._cluster.nodes.schedulable_for(pod.spec) & own.bit:
             return Prospect(Forecast("gone", detail="its DaemonSet no longer belongs on this node"), nowhere)
+        if owner.kind != "Node" and (quota := self.quotas.refusal(pod, beside_original=surge)):
+            return Prospect(Forecast("pending", detail=quota, futile=f"would not be created: {quota}"), nowhere)
         if owner.kind in ("DaemonSet", "Node"):  # A Node owns the mirror of a static pod.
-            futile = f"would return to {own.name}: a {owner.kind} owns it" if must_move else None
-            return Prospect(Forecast("returns", own.name, futile=futile), [Move(own, True)] * len(self._worlds))
-        if pod.spec.scheduler_name not in ("", DEFAULT_SCHEDULER):
-            return Prospect(Forecast("unknown", detail=f"{pod.spec.scheduler_name} schedules it"), nowhere)
-        if pod.spec.resource_claims:
-            return Prospect(Forecast("unknown", detail="it has resource claims"), nowhere)
-        try:
-            reachable = reachable_nodes(self._cluster, pod)
-        except UnknownVolumeError as error:
-            return Prospect(Forecast("unknown", detail=str(error)), nowhere)
-        forecasts, moves = [], []
-        for world in self._worlds:
-            forecast, move = self._in_world(world, pod, reachable, must_move, objection)
-            if forecast.futile and self._settings.mode == "Enforce":
-                return Prospect(forecast, [])
-            forecasts.append(forecast)
-            moves.append(move)
-        if futile := self._contested(pod, moves[-1]):
-            return Prospect(replace(forecasts[0], futile=futile), [])
-        return Prospect(forecasts[0], moves)
+            futile = f"would return to {own.name}: a {owner.kind} owns it" if goal.must_move else None
+            landings = tuple(Landing(world, own, after_original=True) for world in worlds)
+            return Prospect(Forecast("returns", own.name, futile=futile), landings)
+        if unknown := why_not_modelled(pod):
+            return Prospect(Forecast("unknown", detail=unknown), nowhere)
+        return None
 
-    def commit(self, pod: Pod, prospect: Prospect) -> None:
-        last = prospect.moves[-1] if prospect.moves else Move(None)
-        if self._contention and last.destination and last.options:
-            self._contention.add(pod, last.destination, last.options)
-        for world, move in zip(self._worlds, prospect.moves, strict=False):
-            world.move(pod, move.destination, vanished=move.after_original)
-        if prospect.forecast.outcome == "moves" and pod.controller:
-            self._vacated[pod.controller.uid].append(self._cluster.nodes.by_name[pod.node])
+    def _steered(self, question: _Question, prospect: Prospect) -> Prospect | None:
+        """Taints the nodes where the pod would land to no avail, round after round, until it lands well."""
+        # A taint on a node that an earlier replacement is headed for would spoil that one's forecast.
+        available = self.steerable & ~self.avoided & ~union(world.receiving for world in question.worlds)
+        to_taint = NO_NODES
+        for _ in range(_STEERING_ROUNDS):
+            further = (prospect.unwanted | question.goal.clearing) & available & ~to_taint
+            if not (further and prospect.unwanted):
+                return None
+            to_taint |= further
+            prospect = self._in_worlds(question, to_taint)
+            if not prospect.forecast.futile:
+                return prospect._replace(to_taint=to_taint) if prospect.forecast.outcome == "moves" else None
+        return None
 
-    def undo(self, pod: Pod, prospect: Prospect) -> None:
-        for world in self._worlds[: len(prospect.moves)]:
-            world.undo(pod)
-        if self._contention:
-            self._contention.remove(pod)
-        if prospect.forecast.outcome == "moves" and pod.controller:
-            self._vacated[pod.controller.uid].remove(self._cluster.nodes.by_name[pod.node])
-
-    def expects_arrivals(self, node: Node) -> bool:
-        return any(world.arriving_on(node) for world in self._worlds)
-
-    def _contested(self, pod: Pod, move: Move) -> str | None:
-        if not (self._contention and move.destination and move.options):
+    def _contested(self, pod: Pod, landing: Landing) -> str | None:
+        if not (self._contention and landing.destination and landing.options):
             return None
-        endangered = self._contention.endangered_by(pod, move.destination, move.options)
+        endangered = self._contention.endangered_by(pod, landing.destination, landing.options)
         if endangered is pod:
             return "may stay Pending: this cycle's other replacements could take the room that it needs"
         return f"may take the room that the replacement of {endangered} needs" if endangered else None
 
-    def _in_world(
-        self, world: World, pod: Pod, reachable: NodeSet, must_move: bool, objection: Objection | None
-    ) -> tuple[Forecast, Move]:
-        index = self._cluster.nodes
-        # Most controllers replace a pod while it still holds its place. If that leaves the replacement
-        # no node, the scheduler tries again once the pod is gone.
-        for vanished in (True,) if pod.owned_by_any(("StatefulSet",)) else (False, True):
-            with world.without(pod, vanished=vanished):
-                options = self._scheduler.options(world, pod, reachable)
-                best = self._scheduler.best(world, pod, options.feasible)
-                if vanished and not best:
-                    why = self._scheduler.why_pending(world, pod, reachable)
-                    futile = None if self._settings.allow_pending else f"would stay Pending: {why}"
-                    return Forecast("pending", detail=why, futile=futile), Move(None)
-            if best:
-                break
-        own, ties = index.by_name[pod.node], best.bit_count()
+    def _in_worlds(self, question: _Question, to_taint: NodeSet) -> Prospect:
+        prospects = []
+        for world in question.worlds:
+            prospects.append(self._in_world(world, question, self.avoided | to_taint))
+            if prospects[-1].forecast.futile and self._enforcing:
+                return prospects[-1]
+        return prospects[0]._replace(landings=tuple(each.landings[0] for each in prospects))
+
+    def _in_world(self, world: World, question: _Question, avoided: NodeSet) -> Prospect:
+        pod, goal, index = question.pod, question.goal, self._cluster.nodes
+        stages = _original_while_scheduling(pod, question.surge)
+        for presence in stages:
+            with world.supposing(pod, presence):
+                options = self.scheduler.options(world, pod, question.reachable)
+                if best := self.scheduler.best(world, pod, options.feasible, avoided):
+                    break
+                if presence is stages[-1]:
+                    why = self.scheduler.why_pending(world, pod, question.reachable)
+                    acceptable = self._settings.allow_pending and not goal.clearing
+                    futile = None if acceptable else f"would stay Pending: {why}"
+                    return Prospect(Forecast("pending", detail=why, futile=futile), (Landing(world, None),))
+        own, ties, after_original = index.by_name[pod.node], size_of(best), presence is Presence.GONE
         detail = f"{ties:,} nodes tie for the best score" if ties > 1 else None
         verb = "may" if ties > 1 else "would"
         if best & own.bit:
-            futile = f"{verb} return to {own.name}" if must_move else None
-            return Forecast("returns", own.name, detail, futile), Move(own, vanished, options)
+            futile = f"{verb} return to {own.name}" if goal.must_move else None
+            landing = Landing(world, own, after_original, options, best)
+            return Prospect(
+                Forecast("returns", own.name, detail, futile), (landing,), unwanted=own.bit if futile else NO_NODES
+            )
+        if objections := self._objections(world, question, best):
+            node, why_not = objections[0]
+            forecast = Forecast("moves", node.name, detail, f"{verb} land on {node.name}, {why_not}")
+            unwanted = union(each.bit for each, _ in objections)
+            return Prospect(forecast, (Landing(world, node, after_original),), unwanted=unwanted)
         chosen = index.first(best) if world.lingering else index.last(best)
-        forecast = Forecast("moves", chosen.name, detail)
-        vacated = self._vacated.get(pod.controller.uid, ()) if must_move and pod.controller else ()
-        for node in islice(index.members(best), _TIES_EXAMINED):
-            why_not = objection(node, world) if objection else None
-            if why_not or node in vacated:
-                futile = f"{verb} land on {node.name}, {why_not or 'which another of its replicas just left'}"
-                return replace(forecast, node=node.name, futile=futile), Move(node, vanished)
-        return forecast, Move(chosen, vanished, options)
+        return Prospect(
+            Forecast("moves", chosen.name, detail), (Landing(world, chosen, after_original, options, best),)
+        )
+
+    def _objections(self, world: World, question: _Question, best: NodeSet) -> list[tuple[Node, str]]:
+        """The best-scored nodes where landing would mend nothing. Only steering needs more than the first."""
+        goal, owner, found = question.goal, question.pod.controller, list[tuple[Node, str]]()
+        vacated = self._vacated.get(owner.uid) if goal.must_move and owner else None
+        for node in islice(self._cluster.nodes.members(best), _TIES_EXAMINED) if goal.objection or vacated else ():
+            why_not = goal.objection(node, world) if goal.objection else None
+            if why_not or (vacated and vacated.get(node.name)):
+                found.append((node, why_not or "which another of its replicas just left"))
+                if not self.steerable:
+                    break
+        return found
+
+
+def _original_while_scheduling(pod: Pod, surge: bool) -> tuple[Presence, ...]:
+    """What has become of the evicted pod at each of the scheduler's attempts to place its replacement."""
+    if surge:
+        return (Presence.RUNNING,)
+    if pod.owned_by_any(("StatefulSet",)):
+        return (Presence.GONE,)
+    # Most controllers replace a pod while it still holds its place. If that leaves the replacement
+    # no node, the scheduler tries again once the pod is gone.
+    return Presence.TERMINATING, Presence.GONE
+
+
+def _nowhere(worlds: list[World]) -> tuple[Landing, ...]:
+    return tuple(Landing(world, None) for world in worlds)

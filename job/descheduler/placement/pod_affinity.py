@@ -1,104 +1,133 @@
 """The scheduler's InterPodAffinity filter and score."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from descheduler.cluster.cluster import Cluster, SelectorIndex
-from descheduler.cluster.constraints import PodAffinityTerm
-from descheduler.cluster.nodes import Node, NodeSet, Tiers
+from descheduler.cluster.constraints import Affinity, PodAffinityTerm
+from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers
 from descheduler.cluster.pod import Pod
-from descheduler.placement.tiers import by_domain, mapped, summed
+from descheduler.placement.groups import ANY_NAMESPACE, MatchedBy, PodGroup, namespace_that_matters
+from descheduler.placement.tally import Tally
+from descheduler.placement.tiers import mapped, summed
 from descheduler.placement.world import World
 
-_ANY_NAMESPACE = ""
 _REQUIRED_AFFINITY_WEIGHT = 1  # The scheduler's default hardPodAffinityWeight.
+Weight = int | Literal["barring"]
 
 
-class Rule(NamedTuple):
-    """A term, with the pods that have it."""
-
+class _Rule(NamedTuple):
     term: PodAffinityTerm
-    weight: int | Literal["barring"]
+    weight: Weight
     namespace: str
-    holders: list[Pod]
+
+
+class _Holders:
+    """The group of pods that carry one rule."""
+
+    def __init__(self, rule: _Rule) -> None:
+        self.rule, self.pods = rule, set[Pod]()
+
+    def members(self, cluster: Cluster) -> Iterable[Pod]:
+        return self.pods
+
+    def contains(self, cluster: Cluster, pod: Pod) -> bool:
+        return self.rule in _rules_of(pod)
 
 
 class PodAffinity:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._rules = SelectorIndex[Rule]()
-        holders: dict[tuple[object, ...], list[Pod]] = defaultdict(list)
+        self._holders: dict[_Rule, _Holders] = {}
+        self._by_selector = SelectorIndex[_Holders]()
+        none = Affinity()
         for pod in cluster.placed:
-            toward, away = pod.spec.affinity.pod_affinity, pod.spec.affinity.pod_anti_affinity
-            if away.required or away.preferred or toward.required or toward.preferred:
-                holders[pod.namespace, toward, away].append(pod)
-        for pods in holders.values():
-            affinity, namespace = pods[0].spec.affinity, pods[0].namespace
-            rules = [Rule(term, "barring", namespace, pods) for term in affinity.pod_anti_affinity.required]
-            rules += [Rule(t, _REQUIRED_AFFINITY_WEIGHT, namespace, pods) for t in affinity.pod_affinity.required]
-            rules += [Rule(term, weight, namespace, pods) for term, weight in _preferences(pods[0])]
-            for rule in rules:
-                if rule.term.label_selector is not None:
-                    local = not rule.term.namespaces and rule.term.namespace_selector is None
-                    self._rules.add(namespace if local else _ANY_NAMESPACE, rule.term.label_selector, rule)
+            if pod.spec.affinity != none:
+                self.pod_changed(None, pod)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        if old and self._cluster.is_placed(old):
+            for rule in _rules_of(old):
+                self._holders[rule].pods.discard(old)
+        if new and self._cluster.is_placed(new):
+            for rule in _rules_of(new):
+                if rule not in self._holders:
+                    self._holders[rule] = _Holders(rule)
+                    if rule.term.label_selector is not None:
+                        self._by_selector.add(rule.namespace, rule.term.label_selector, self._holders[rule])
+                self._holders[rule].pods.add(new)
 
     def repelled(self, world: World, pod: Pod) -> NodeSet:
         """The nodes that the pod's anti-affinity bars, or another pod's does."""
-        nodes = 0
+        nodes = NO_NODES
         for term in pod.spec.affinity.pod_anti_affinity.required:
-            rivals = self._cluster.matched_by(term, pod.namespace)
-            nodes |= self._around(term, world.places(rivals, terminating=True))
-        for rule in self._about(pod):
-            if rule.weight == "barring":
-                nodes |= self._around(rule.term, world.places(rule.holders, terminating=True))
+            nodes |= _tally(world, MatchedBy.terms_of(pod, term), term).occupied()
+        for holders in self._about(pod):
+            if holders.rule.weight == "barring":
+                nodes |= _tally(world, holders, holders.rule.term).occupied()
         return nodes
 
     def attracted(self, world: World, pod: Pod) -> NodeSet:
         """The nodes that satisfy the pod's required affinity. One pod must match all of its terms."""
-        cluster, terms = self._cluster, pod.spec.affinity.pod_affinity.required
-        nodes = cluster.nodes.all
+        index, terms = self._cluster.nodes, pod.spec.affinity.pod_affinity.required
+        nodes = index.all
         if not terms:
             return nodes
-
-        def matches_all(other: Pod) -> bool:
-            return all(cluster.term_matches(term, pod.namespace, other) for term in terms)
-
-        places = world.places(filter(matches_all, cluster.matched_by(terms[0], pod.namespace)), terminating=True)
-        near = [self._around(term, places) for term in terms]
-        first_of_its_kind = not any(near) and matches_all(pod)
+        companions = MatchedBy.terms_of(pod, *terms)
+        near = [_tally(world, companions, term).occupied() for term in terms]
+        first_of_its_kind = not any(near) and companions.contains(self._cluster, pod)
         for term, around in zip(terms, near, strict=True):
-            nodes &= cluster.nodes.labelled(term.topology_key) if first_of_its_kind else around
+            nodes &= index.labelled(term.topology_key) if first_of_its_kind else around
         return nodes
 
+    def aversion(self, world: World, pod: Pod, nodes: NodeSet) -> Tiers:
+        """The nodes by the summed weights with which the pod's preferred anti-affinity objects to them."""
+        tiers: Tiers = {0: nodes}
+        for preferred in pod.spec.affinity.pod_anti_affinity.preferred:
+            term = preferred.pod_affinity_term
+            tiers = summed(tiers, _tally(world, MatchedBy.terms_of(pod, term), term).within(nodes), preferred.weight)
+        return tiers
+
     def score(self, world: World, pod: Pod, feasible: NodeSet) -> Tiers:
-        pulls = [(term, weight, self._cluster.matched_by(term, pod.namespace)) for term, weight in _preferences(pod)]
-        pulls += [(rule.term, rule.weight, rule.holders) for rule in self._about(pod) if rule.weight != "barring"]
-        by_key: dict[str, Counter[str]] = defaultdict(Counter)
-        for term, weight, pods in pulls:
-            for node in world.places(pods, terminating=True):
-                if (domain := node.labels.get(term.topology_key)) is not None:
-                    by_key[term.topology_key][domain] += weight
         raw: Tiers = {0: feasible}
-        for key, weights in by_key.items():
-            raw = summed(raw, by_domain(self._cluster.nodes, key, weights, feasible))
-        least, spread = min(raw), max(raw) - min(raw)
-        return mapped(raw, lambda value: int(100 * ((value - least) / spread)) if spread else 0)
+        for term, weight in _preferences(pod.spec.affinity):
+            raw = summed(raw, _tally(world, MatchedBy.terms_of(pod, term), term).within(feasible), weight)
+        for holders in self._about(pod):
+            if holders.rule.weight != "barring":
+                raw = summed(raw, _tally(world, holders, holders.rule.term).within(feasible), holders.rule.weight)
+        least, span = min(raw), max(raw) - min(raw)
+        return mapped(raw, lambda value: int(100 * ((value - least) / span)) if span else 0)
 
-    def _about(self, pod: Pod) -> Iterator[Rule]:
-        """Other pods' terms that match this one."""
-        yield from self._rules.selecting(pod.namespace, pod.labels)
-        for rule in self._rules.selecting(_ANY_NAMESPACE, pod.labels):
-            if pod.namespace in self._cluster.namespaces_of(rule.term, rule.namespace):
-                yield rule
-
-    def _around(self, term: PodAffinityTerm, places: list[Node]) -> NodeSet:
-        key = term.topology_key
-        return self._cluster.nodes.in_domains(key, {node.labels[key] for node in places if key in node.labels})
+    def _about(self, pod: Pod) -> Iterator[_Holders]:
+        """The pods whose terms match this one."""
+        yield from self._by_selector.selecting(pod.namespace, pod.labels)
+        for holders in self._by_selector.selecting(ANY_NAMESPACE, pod.labels):
+            if pod.namespace in self._cluster.namespaces_of(holders.rule.term, ANY_NAMESPACE):
+                yield holders
 
 
-def _preferences(pod: Pod) -> Iterator[tuple[PodAffinityTerm, int]]:
-    affinity = pod.spec.affinity
+def _tally(world: World, group: PodGroup, term: PodAffinityTerm) -> Tally:
+    return world.tally(group, term.topology_key, world.cluster.nodes.all, terminating=True)
+
+
+def _rules_of(pod: Pod) -> list[_Rule]:
+    terms = _weighted_terms(pod.spec.affinity)
+    return [_Rule(term, weight, namespace_that_matters(pod, term)) for term, weight in terms]
+
+
+@lru_cache(maxsize=1024)
+def _weighted_terms(affinity: Affinity) -> list[tuple[PodAffinityTerm, Weight]]:
+    weights: Counter[PodAffinityTerm] = Counter()
+    for term in affinity.pod_affinity.required:
+        weights[term] += _REQUIRED_AFFINITY_WEIGHT
+    for term, weight in _preferences(affinity):
+        weights[term] += weight
+    return [*weights.items(), *((term, "barring") for term in dict.fromkeys(affinity.pod_anti_affinity.required))]
+
+
+def _preferences(affinity: Affinity) -> Iterator[tuple[PodAffinityTerm, int]]:
     for rules, sign in ((affinity.pod_affinity, 1), (affinity.pod_anti_affinity, -1)):
         for preferred in rules.preferred:
             yield preferred.pod_affinity_term, sign * preferred.weight

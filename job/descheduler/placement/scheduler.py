@@ -1,18 +1,21 @@
 """Where kube-scheduler's default profile would put one pod: its filters, then its scores."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.constraints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
-from descheduler.cluster.nodes import BARRING, NodeSet, Tiers, raised
+from descheduler.cluster.constraints import AVOID, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, raised, size_of
+from descheduler.cluster.nodes import BARRING
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.quantity import PODS
-from descheduler.placement import spread
+from descheduler.cluster.quantity import PODS, add
 from descheduler.placement.pod_affinity import PodAffinity
-from descheduler.placement.tiers import best, mapped, summed
+from descheduler.placement.spread import TopologySpread
+from descheduler.placement.tiers import mapped, summed
 from descheduler.placement.world import World
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect=NO_SCHEDULE)
+_STEERING = Taint(AVOID, effect=PREFER_NO_SCHEDULE)
 
 
 class Filter(NamedTuple):
@@ -30,38 +33,47 @@ class Options(NamedTuple):
 
 class Scheduler:
     def __init__(self, cluster: Cluster) -> None:
-        self._index = cluster.nodes
-        self._affinity = PodAffinity(cluster)
+        self._cluster, self._index = cluster, cluster.nodes
+        self.affinity, self._spread = PodAffinity(cluster), TopologySpread(cluster)
+        self._nominated = [pod for pod in cluster.unscheduled if pod.status.nominated_node_name]
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        self.affinity.pod_changed(old, new)
+        if old in self._nominated:
+            self._nominated.remove(old)
+        if new and new.active and not new.node and new.status.nominated_node_name:
+            self._nominated.append(new)
 
     def options(self, world: World, pod: Pod, reachable: NodeSet) -> Options:
         nodes = self._index.all
         for each in self._filters(world, pod, reachable):
             nodes &= each.passing
-        return Options(nodes, nodes & world.ledger.ranking(pod.spec.demand).fitting)
+        return Options(nodes, nodes & world.ledger.fitting(pod) if nodes else NO_NODES)
 
-    def best(self, world: World, pod: Pod, feasible: NodeSet) -> NodeSet:
+    def best(self, world: World, pod: Pod, feasible: NodeSet, avoided: NodeSet = NO_NODES) -> NodeSet:
         """The nodes that tie for the top score. The scheduler picks among them at random."""
-        if feasible.bit_count() < 2:
+        if size_of(feasible) < 2:
             return feasible
         total: Tiers = {0: feasible}
         for weight, tiers in (
-            (3, self._taint_score(pod, feasible)),
+            (3, self._taint_score(pod, feasible, avoided)),
             (2, self._node_affinity_score(pod, feasible)),
-            (2, spread.score(world, pod, feasible)),
-            (2, self._affinity.score(world, pod, feasible)),
+            (2, self._spread.score(world, pod, feasible)),
+            (2, self.affinity.score(world, pod, feasible)),
         ):
-            total = summed(total, {weight * value: nodes for value, nodes in tiers.items()})
-        return best(total, world.ledger.ranking(pod.spec.demand).tiers)
+            if len(tiers) > 1:
+                total = summed(total, tiers, weight)
+        return world.ledger.best(pod, total)
 
     def why_pending(self, world: World, pod: Pod, reachable: NodeSet) -> str:
         """Counts each node under the first filter that it fails."""
         filters = self._filters(world, pod, reachable)
-        for resource, nodes in world.ledger.lacking(pod.spec.demand):
+        for resource, nodes in world.ledger.lacking(pod):
             what = "a pod slot" if resource == PODS else resource
             filters.append(Filter(~nodes, f"lacks {what}", f"lack {what}"))
         left, parts = self._index.all, list[str]()
         for passing, one, many in filters:
-            if count := (left & ~passing).bit_count():
+            if count := size_of(left & ~passing):
                 noun = "" if parts else " node" if count == 1 else " nodes"
                 parts.append(f"{count:,}{noun} {one if count == 1 else many}")
             left &= passing
@@ -69,7 +81,7 @@ class Scheduler:
 
     def _filters(self, world: World, pod: Pod, reachable: NodeSet) -> list[Filter]:
         index, spec = self._index, pod.spec
-        cordoned = 0 if _CORDON.tolerated_by(spec.tolerations) else index.cordoned
+        cordoned = NO_NODES if _CORDON.tolerated_by(spec.tolerations) else index.cordoned
         return [
             Filter(index.ready, "is not ready", "are not ready"),
             Filter(~cordoned, "is cordoned", "are cordoned"),
@@ -77,13 +89,29 @@ class Scheduler:
             Filter(index.accepted(spec), "fails its node affinity", "fail its node affinity"),
             Filter(reachable, "is outside its volume's zone", "are outside its volume's zone"),
             Filter(~world.ledger.port_clashes(pod), "has its host port", "have its host port"),
-            Filter(spread.within_skew(world, pod), "would break its spread", "would break its spread"),
-            Filter(self._affinity.attracted(world, pod), "fails its pod affinity", "fail its pod affinity"),
-            Filter(~self._affinity.repelled(world, pod), "is barred by anti-affinity", "are barred by anti-affinity"),
+            Filter(self._spread.within_skew(world, pod), "would break its spread", "would break its spread"),
+            Filter(self.affinity.attracted(world, pod), "fails its pod affinity", "fail its pod affinity"),
+            Filter(~self.affinity.repelled(world, pod), "is barred by anti-affinity", "are barred by anti-affinity"),
+            Filter(~self._promised_to_others(world, pod), "is held for a nominated pod", "are held for nominated pods"),
         ]
 
-    def _taint_score(self, pod: Pod, feasible: NodeSet) -> Tiers:
+    def _promised_to_others(self, world: World, pod: Pod) -> NodeSet:
+        """After a preemption, the room is held for the nominated pod against all of the same or a lower priority."""
+        held: dict[str, dict[str, int]] = defaultdict(dict)
+        for other in self._nominated:
+            if other is not pod and other.live and (other.spec.priority or 0) >= (pod.spec.priority or 0):
+                add(held[other.status.nominated_node_name], other.spec.demand.requests)
+        nodes = NO_NODES
+        for node in self._index.members(self._index.named(held)) if held else ():
+            for resource, wanted in world.ledger.wants(pod).items():
+                if 0 <= world.ledger.left(node, resource) - wanted < held[node.name].get(resource, 0):
+                    nodes |= node.bit
+        return nodes
+
+    def _taint_score(self, pod: Pod, feasible: NodeSet, avoided: NodeSet) -> Tiers:
         counts: Tiers = {0: feasible}
+        if avoided and not _STEERING.tolerated_by(pod.spec.tolerations):
+            counts = raised(counts, avoided, 1)
         for taint, nodes in self._index.by_taint.items():
             if taint.effect == PREFER_NO_SCHEDULE and not taint.tolerated_by(pod.spec.tolerations):
                 counts = raised(counts, nodes, 1)

@@ -1,78 +1,99 @@
 """The scheduler's PodTopologySpread filter and score."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 
+from descheduler.cluster.cluster import Cluster, SelectorIndex
 from descheduler.cluster.constraints import DO_NOT_SCHEDULE, HOSTNAME, SCHEDULE_ANYWAY, ZONE, SpreadConstraint
-from descheduler.cluster.nodes import Node, NodeIndex, NodeSet, Tiers
+from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, size_of, union
+from descheduler.cluster.nodes import NodeIndex
+from descheduler.cluster.objects import SERVICE
 from descheduler.cluster.pod import Pod
-from descheduler.placement.tiers import by_domain, mapped, summed
+from descheduler.cluster.records import Labels
+from descheduler.cluster.selectors import LabelSelector
+from descheduler.placement.groups import PodGroup, Selected, Siblings
+from descheduler.placement.tally import Tally
+from descheduler.placement.tiers import mapped, summed
 from descheduler.placement.world import World
 
-# What the scheduler applies to the replicas of a workload that has no constraint of its own.
+# What the scheduler applies to a pod that has no constraint of its own.
 _DEFAULTS = (SpreadConstraint(3, HOSTNAME, SCHEDULE_ANYWAY), SpreadConstraint(5, ZONE, SCHEDULE_ANYWAY))
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
 
-def within_skew(world: World, pod: Pod) -> NodeSet:
-    index, constraints = world.cluster.nodes, _own(pod, DO_NOT_SCHEDULE)
-    nodes = keyed = _with_every_key(index, constraints)
-    for constraint in constraints:
-        key, selector = constraint.topology_key, constraint.label_selector
-        eligible = index.eligible(constraint, pod.spec) & keyed
-        counts = _counts(index, key, _matching(world, pod, constraint), eligible)
-        domains = index.domain_count(key, eligible)
-        every_domain_counts = len(counts) == domains >= (constraint.min_domains or 1)
-        fewest = min(counts.values()) if every_domain_counts else 0
-        itself = selector is not None and selector.matches(pod.labels)
-        crowded = (domain for domain, count in counts.items() if count + itself - fewest > constraint.max_skew)
-        nodes &= ~index.in_domains(key, crowded)
-    return nodes
+class TopologySpread:
+    def __init__(self, cluster: Cluster) -> None:
+        self._index = cluster.nodes
+        self._services = SelectorIndex[Labels]()
+        for service in cluster.inventory.objects.get(SERVICE, ()):
+            if labels := service.spec.selector:
+                self._services.add(service.metadata.namespace, LabelSelector(labels), labels)
+
+    def within_skew(self, world: World, pod: Pod) -> NodeSet:
+        index, constraints = self._index, _own_constraints(pod, DO_NOT_SCHEDULE)
+        nodes = with_keys = _with_every_key(index, constraints)
+        for constraint in constraints:
+            key, selector = constraint.topology_key, constraint.label_selector
+            eligible = index.eligible(constraint, pod.spec) & with_keys
+            tally = _tally(world, _selected_by(constraint, pod), key, eligible)
+            no_domain_is_empty = len(tally.counts) == index.domain_count(key, eligible) >= (constraint.min_domains or 1)
+            fewest = min(tally.tiers) if no_domain_is_empty else 0
+            itself = selector is not None and selector.matches(pod.labels)
+            most = fewest + constraint.max_skew - itself
+            nodes &= ~union(members for count, members in tally.tiers.items() if count > most)
+        return nodes
+
+    def score(self, world: World, pod: Pod, feasible: NodeSet) -> Tiers:
+        if pod.spec.topology_spread_constraints:
+            constraints = _own_constraints(pod, SCHEDULE_ANYWAY)
+            with_keys = _with_every_key(self._index, constraints)
+            counted = [(constraint, _selected_by(constraint, pod)) for constraint in constraints]
+        else:
+            with_keys, group = self._index.all, self._default_group(pod)
+            counted = [(constraint, group) for constraint in _DEFAULTS if group]
+        scored = feasible & with_keys
+        if not (counted and scored):
+            return {0: feasible}
+        raw: Tiers = {0: scored}
+        for constraint, group in counted:
+            raw = summed(raw, self._crowding(world, constraint, pod, group, with_keys, scored))
+        raw = mapped(raw, lambda value: math.floor(value + 0.5))
+        least, most = min(raw), max(raw)
+        tiers = mapped(raw, lambda value: 100 * (most + least - value) // most if most else 100)
+        tiers[0] = tiers.get(0, NO_NODES) | (feasible & ~scored)
+        return tiers
+
+    def _default_group(self, pod: Pod) -> PodGroup | None:
+        """The pods that share this one's controller and every Service that selects it."""
+        services = self._services.selecting(pod.namespace, pod.labels)
+        labels = Labels({key: value for selector in services for key, value in selector.items()})
+        if (owner := pod.controller) and owner.kind in _SPREAD_BY_DEFAULT:
+            return Siblings(owner.uid, labels)
+        return Selected(pod.namespace, LabelSelector(labels)) if labels else None
+
+    def _crowding(
+        self,
+        world: World,
+        constraint: SpreadConstraint,
+        pod: Pod,
+        group: PodGroup | None,
+        with_keys: NodeSet,
+        scored: NodeSet,
+    ) -> Tiers:
+        index, key = self._index, constraint.topology_key
+        labelled, unlabelled = scored & index.labelled(key), scored & ~index.labelled(key)
+        if key == HOSTNAME:
+            domains, counted = size_of(scored), index.all
+        else:
+            domains = index.domain_count(key, scored) + bool(unlabelled)
+            counted = index.eligible(constraint, pod.spec) & with_keys
+        weight, counts = math.log(domains + 2), _tally(world, group, key, counted).within(labelled)
+        tiers = mapped(counts, lambda count: count * weight + constraint.max_skew - 1)
+        tiers[0] = tiers.get(0, NO_NODES) | unlabelled
+        return tiers
 
 
-def score(world: World, pod: Pod, feasible: NodeSet) -> Tiers:
-    index, owner = world.cluster.nodes, pod.controller
-    if pod.spec.topology_spread_constraints:
-        constraints = _own(pod, SCHEDULE_ANYWAY)
-        keyed = _with_every_key(index, constraints)
-        counted = [(constraint, _matching(world, pod, constraint)) for constraint in constraints]
-    elif owner and owner.kind in _SPREAD_BY_DEFAULT:
-        siblings = (each for each in world.cluster.by_owner[owner.uid] if each.active and each.node in index.by_name)
-        places = world.places(siblings, terminating=False)
-        keyed, counted = index.all, [(constraint, places) for constraint in _DEFAULTS]
-    else:
-        keyed, counted = 0, []
-    scored = feasible & keyed
-    if not (counted and scored):
-        return {0: feasible}
-    raw: Tiers = {0: scored}
-    for constraint, places in counted:
-        raw = summed(raw, _crowding(index, constraint, pod, places, keyed, scored))
-    raw = mapped(raw, lambda value: math.floor(value + 0.5))
-    least, most = min(raw), max(raw)
-    tiers = mapped(raw, lambda value: 100 * (most + least - value) // most if most else 100)
-    tiers[0] = tiers.get(0, 0) | (feasible & ~scored)
-    return tiers
-
-
-def _crowding(
-    index: NodeIndex, constraint: SpreadConstraint, pod: Pod, places: list[Node], keyed: NodeSet, scored: NodeSet
-) -> Tiers:
-    key = constraint.topology_key
-    labelled, unlabelled = scored & index.labelled(key), scored & ~index.labelled(key)
-    if key == HOSTNAME:
-        domains, counts = scored.bit_count(), _counts(index, key, places, index.labelled(key))
-    else:
-        domains = index.domain_count(key, scored) + bool(unlabelled)
-        counts = _counts(index, key, places, index.eligible(constraint, pod.spec) & keyed)
-    weight = math.log(domains + 2)
-    tiers = mapped(by_domain(index, key, counts, labelled), lambda count: count * weight + constraint.max_skew - 1)
-    tiers[0] = tiers.get(0, 0) | unlabelled
-    return tiers
-
-
-def _own(pod: Pod, action: str) -> list[SpreadConstraint]:
+def _own_constraints(pod: Pod, action: str) -> list[SpreadConstraint]:
     constraints = pod.spec.topology_spread_constraints
     return [each.narrowed(pod.labels) for each in constraints if each.when_unsatisfiable == action]
 
@@ -84,13 +105,11 @@ def _with_every_key(index: NodeIndex, constraints: Iterable[SpreadConstraint]) -
     return nodes
 
 
-def _matching(world: World, pod: Pod, constraint: SpreadConstraint) -> list[Node]:
+def _selected_by(constraint: SpreadConstraint, pod: Pod) -> PodGroup | None:
+    """The scheduler counts no pod for an empty selector."""
     selector = constraint.label_selector
-    if selector is None or selector.empty:  # The scheduler counts no pod for an empty selector.
-        return []
-    return world.places(world.cluster.selected(pod.namespace, selector), terminating=False)
+    return None if selector is None or selector.empty else Selected(pod.namespace, selector)
 
 
-def _counts(index: NodeIndex, key: str, places: list[Node], eligible: NodeSet) -> Counter[str]:
-    counted = index.as_set(eligible)
-    return Counter([node.labels[key] for node in places if node in counted])
+def _tally(world: World, group: PodGroup | None, key: str, among: NodeSet) -> Tally:
+    return world.tally(group, key, among, terminating=False) if group else Tally(world.cluster.nodes, key, among)

@@ -2,7 +2,8 @@
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.constraints import ZONE
-from descheduler.cluster.nodes import NodeIndex, NodeSet, union
+from descheduler.cluster.node_set import NodeSet, union
+from descheduler.cluster.nodes import NodeIndex
 from descheduler.cluster.objects import CLAIM, VOLUME, PersistentVolume
 from descheduler.cluster.pod import Pod
 

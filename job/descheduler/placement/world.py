@@ -1,35 +1,63 @@
 """The cluster as the scheduler will see it, after the evictions so far and their replacements."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import Enum, auto
+from typing import NamedTuple
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import Node, NodeSet
+from descheduler.cluster.node_set import NO_NODES, NodeSet
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
+from descheduler.placement.goal import Arrivals
+from descheduler.placement.groups import PodGroup
 from descheduler.placement.ledger import Ledger
+from descheduler.placement.tally import Tally
+
+_MOST_TALLIES = 512
+_LONGEST_LOG = 200_000
 
 
-class World:
+class Presence(Enum):
+    RUNNING = auto()
+    TERMINATING = auto()
+    """It holds its resources and counts for affinity, but no longer for spread."""
+    GONE = auto()
+
+
+class _Change(NamedTuple):
+    pod: Pod
+    node: Node
+    present: int
+    running: int
+    """What it adds to the counts that include terminating pods, and to those that don't."""
+
+
+class World(Arrivals):
     """A replacement has its original's labels and spec, so the original stands for it here.
 
-    In a `lingering` world, terminating pods keep their place for the whole cycle. In the other kind
+    In a `lingering` world, terminating pods keep their place for the whole wave. In the other kind
     they are gone by the time of the next eviction. The truth lies between the two.
     """
 
     def __init__(self, cluster: Cluster, *, packing: bool, lingering: bool) -> None:
         self.cluster, self.lingering = cluster, lingering
         self.ledger = Ledger(cluster, packing=packing)
-        self._nodes = cluster.nodes.by_name
-        self._leaving: set[Pod] = set()
-        self._vanished: set[Pod] = set()
-        self._destinations: dict[Pod, Node] = {}
-        self._arrivals: dict[Node, list[Pod]] = defaultdict(list)
-        self.receiving: NodeSet = 0
+        self.receiving = NO_NODES
         """The nodes that a replacement is headed for."""
+        self.after_eviction = Presence.TERMINATING if lingering else Presence.GONE
+        self._nodes = cluster.nodes.by_name
+        self._not_running: dict[Pod, Presence] = {}
+        self._destinations: dict[Pod, Node] = {}
+        self._expected: dict[Pod, Node] = {}
+        self._arrivals: dict[Node, list[Pod]] = defaultdict(list)
+        self._log: list[_Change] = []
+        self._tallies: dict[tuple[PodGroup, str, NodeSet, bool], Tally] = {}
+        self._net_moves: dict[tuple[frozenset[Pod], str], tuple[Counter[str], int]] = {}
+        self._move_log: list[tuple[Pod, Node, int]] = []
         for pod in [pod for pod in cluster.placed if pod.deleted is not None]:
-            self._leaving.add(pod)
-            self._set_vanished(pod, not lingering)
+            self._set_presence(pod, self.after_eviction)
 
     def arriving_on(self, node: Node) -> Sequence[Pod]:
         return self._arrivals.get(node, ())
@@ -37,47 +65,117 @@ class World:
     def destination(self, pod: Pod) -> Node | None:
         return self._destinations.get(pod)
 
-    def places(self, pods: Iterable[Pod], *, terminating: bool) -> list[Node]:
-        """The node of each of these pods and of each replacement. Spread leaves out terminating pods."""
-        absent, nodes, destinations = (
-            self._vanished if terminating else self._leaving,
-            self._nodes,
-            self._destinations,
-        )
-        pods = list(pods)
-        present = [nodes[pod.node] for pod in pods if pod not in absent]
-        return present + [destinations[pod] for pod in destinations.keys() & pods]
+    def net_moves(self, pods: frozenset[Pod], topology_key: str) -> Mapping[str, int]:
+        gains, seen = self._net_moves.get((pods, topology_key)) or (Counter(), None)
+        if seen is None:
+            unseen = [(pod, node, 1) for pod in pods if (node := self._destinations.get(pod))]
+        else:
+            unseen = self._move_log[seen:]
+        for pod, node, times in unseen:
+            if pod in pods:
+                gains[node.labels.get(topology_key, "")] += times
+                gains[self._nodes[pod.node].labels.get(topology_key, "")] -= times
+        self._net_moves[pods, topology_key] = gains, len(self._move_log)
+        return gains
+
+    def tally(self, group: PodGroup, key: str, among: NodeSet, *, terminating: bool) -> Tally:
+        """The group's pods and replacements by domain. It is valid until the world next changes."""
+        name = group, key, among, terminating
+        tally = self._tallies.pop(name, None)
+        # Catching up with the log pays only while that is less work than counting afresh.
+        if tally is None or len(self._log) - tally.changes_seen > 8 + 4 * tally.total:
+            tally = self._count(group, key, among, terminating)
+        else:
+            for pod, node, present, running in self._log[tally.changes_seen :]:
+                if (times := present if terminating else running) and group.contains(self.cluster, pod):
+                    tally.add(node, times)
+        tally.changes_seen, self._tallies[name] = len(self._log), tally
+        if len(self._tallies) > _MOST_TALLIES:
+            del self._tallies[next(iter(self._tallies))]
+        return tally
 
     @contextmanager
-    def without(self, pod: Pod, *, vanished: bool) -> Iterator[None]:
-        """For a while, the pod is terminating, or has vanished."""
-        self._leaving.add(pod)
-        self._set_vanished(pod, vanished)
+    def supposing(self, pod: Pod, presence: Presence) -> Iterator[None]:
+        before = self._not_running.get(pod, Presence.RUNNING)
+        self._set_presence(pod, presence)
         try:
             yield
         finally:
-            self._leaving.discard(pod)
-            self._set_vanished(pod, False)
+            self._set_presence(pod, before)
 
-    def move(self, pod: Pod, destination: Node | None, *, vanished: bool) -> None:
-        self._leaving.add(pod)
-        self._set_vanished(pod, vanished or not self.lingering)
+    def supposing_gone(self, pod: Pod) -> AbstractContextManager[None]:
+        return self.supposing(pod, Presence.GONE) if self.cluster.is_placed(pod) else nullcontext()
+
+    def move(self, pod: Pod, destination: Node | None, *, gone_at_once: bool = False) -> None:
+        self._set_presence(pod, Presence.GONE if gone_at_once else self.after_eviction)
         if destination:
             self._destinations[pod] = destination
-            self._arrivals[destination].append(pod)
-            self.receiving |= destination.bit
-            self.ledger.book(pod, destination, 1)
+            self._move_log.append((pod, destination, 1))
+            self._arrive(pod, destination, 1)
 
     def undo(self, pod: Pod) -> None:
-        self._leaving.discard(pod)
-        self._set_vanished(pod, False)
+        self._set_presence(pod, self.after_eviction if pod.terminating else Presence.RUNNING)
         if destination := self._destinations.pop(pod, None):
-            self._arrivals[destination].remove(pod)
-            if not self._arrivals[destination]:
-                self.receiving ^= destination.bit
-            self.ledger.book(pod, destination, -1)
+            self._move_log.append((pod, destination, -1))
+            self._arrive(pod, destination, -1)
 
-    def _set_vanished(self, pod: Pod, vanished: bool) -> None:
-        if vanished != (pod in self._vanished):
-            self._vanished ^= {pod}
-            self.ledger.book(pod, self._nodes[pod.node], -1 if vanished else 1)
+    def expect(self, pod: Pod, destination: Node) -> None:
+        """A pod like this one will land there, and no pod of the cluster leaves for it."""
+        self._expected[pod] = destination
+        self._arrive(pod, destination, 1)
+
+    def stop_expecting(self, pod: Pod) -> None:
+        self._arrive(pod, self._expected.pop(pod), -1)
+
+    def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """Follow a change of the cluster itself."""
+        if old and self.cluster.is_placed(old):
+            self._set_presence(old, Presence.GONE)
+            del self._not_running[old]
+        if new and self.cluster.is_placed(new):
+            self._not_running[new] = Presence.GONE
+            self._set_presence(new, self.after_eviction if new.terminating else Presence.RUNNING)
+
+    def end_wave(self) -> None:
+        self._net_moves.clear()
+        self._move_log.clear()
+
+    def _count(self, group: PodGroup, key: str, among: NodeSet, terminating: bool) -> Tally:
+        tally = Tally(self.cluster.nodes, key, among)
+        for pod in group.members(self.cluster):
+            presence = self._not_running.get(pod)
+            if presence is None or (terminating and presence is Presence.TERMINATING):
+                tally.add(self._nodes[pod.node], 1)
+            if presence and (destination := self._destinations.get(pod)):
+                tally.add(destination, 1)
+        for pod, destination in self._expected.items():
+            if group.contains(self.cluster, pod):
+                tally.add(destination, 1)
+        return tally
+
+    def _arrive(self, pod: Pod, node: Node, times: int) -> None:
+        arrivals = self._arrivals[node]
+        (arrivals.append if times > 0 else arrivals.remove)(pod)
+        self.receiving = self.receiving | node.bit if arrivals else self.receiving & ~node.bit
+        self.ledger.book(pod, node, times, arrival=True)
+        self._record(_Change(pod, node, times, times))
+
+    def _set_presence(self, pod: Pod, after: Presence) -> None:
+        before = self._not_running.get(pod, Presence.RUNNING)
+        if before is after:
+            return
+        if after is Presence.RUNNING:
+            del self._not_running[pod]
+        else:
+            self._not_running[pod] = after
+        node = self._nodes[pod.node]
+        present = (after is not Presence.GONE) - (before is not Presence.GONE)
+        if present:
+            self.ledger.book(pod, node, present)
+        self._record(_Change(pod, node, present, (after is Presence.RUNNING) - (before is Presence.RUNNING)))
+
+    def _record(self, change: _Change) -> None:
+        if len(self._log) >= _LONGEST_LOG:
+            self._log.clear()
+            self._tallies.clear()
+        self._log.append(change)

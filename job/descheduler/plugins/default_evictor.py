@@ -10,6 +10,7 @@ from descheduler.plugins.base import FilterPlugin, PreEvictionFilterPlugin
 from descheduler.plugins.default_evictor_args import EvictorArgs
 from descheduler.plugins.view import View
 from descheduler.policy.duration import parse_duration
+from descheduler.reasons import Reason
 from descheduler.wording import age, did_you_mean, plural
 
 
@@ -56,48 +57,56 @@ class DefaultEvictor(FilterPlugin[EvictorArgs], PreEvictionFilterPlugin[EvictorA
         if not self._namespace_selector.empty:
             labels = view.cluster.namespaces.get(pod.namespace)
             if labels is None:
-                return "namespaceLabelSelector: its Namespace is not known"
+                return _protection("namespaceLabelSelector", "its Namespace is not known")
             if not self._namespace_selector.matches(labels):
-                return "namespaceLabelSelector: its Namespace doesn't match"
+                return _protection("namespaceLabelSelector", "its Namespace doesn't match")
         if self.args.node_fit and not view.fits_any(pod, self._fit_nodes & ~view.nodes[pod.node].bit):
-            return "nodeFit: it fits no other node"
+            return _protection("nodeFit", "it fits no other node")
         return None
 
     def _by_kind(self, view: View, pod: Pod) -> Iterator[str]:
         on, spec = self._protections, pod.spec
         if MIRROR in pod.annotations or pod.annotations.get(CONFIG_SOURCE, "api") != "api":
-            yield "static pod: a kubelet manages it"
+            yield _protection("static pod", "a kubelet manages it")
         if not pod.owners and pod.status.phase != "Failed":
-            yield "no owner: nothing would recreate it"
+            yield _protection("no owner", "nothing would recreate it")
         if not pod.owners and "FailedBarePods" in on:
-            yield "FailedBarePods: it failed and has no owner"
+            yield _protection("FailedBarePods", "it failed and has no owner")
         if "DaemonSetPods" in on and pod.owned_by_any(("DaemonSet",)):
-            yield "DaemonSetPods: a DaemonSet owns it"
+            yield _protection("DaemonSetPods", "a DaemonSet owns it")
         if "SystemCriticalPods" in on and spec.priority is not None and spec.priority >= self._threshold:
-            yield f"SystemCriticalPods: its priority {spec.priority} is at or above {self._threshold}"
+            yield _protection("SystemCriticalPods", f"its priority {spec.priority} is at or above {self._threshold}")
         if "PodsWithLocalStorage" in on and any(volume.empty_dir or volume.host_path for volume in spec.volumes):
-            yield "PodsWithLocalStorage: it has an emptyDir or hostPath volume"
+            yield _protection("PodsWithLocalStorage", "it has an emptyDir or hostPath volume")
         for name in spec.claim_names if "PodsWithPVC" in on else ():
             claim = view.cluster.claims.get((pod.namespace, name))
             storage_class = claim.spec.storage_class_name if claim else ""
             if not self._classes or not storage_class or storage_class in self._classes:
-                yield f"PodsWithPVC: it uses the claim {name}"
+                yield _protection("PodsWithPVC", f"it uses the claim {name}")
         if "PodsWithoutPDB" in on and not view.cluster.budgets_of(pod):
-            yield "PodsWithoutPDB: no PodDisruptionBudget selects it"
+            yield _protection("PodsWithoutPDB", "no PodDisruptionBudget selects it")
         if "PodsWithResourceClaims" in on and spec.resource_claims:
-            yield "PodsWithResourceClaims: it has resource claims"
+            yield _protection("PodsWithResourceClaims", "it has resource claims")
 
     def _by_argument(self, view: View, pod: Pod) -> Iterator[str]:
         if not self._selector.matches(pod.labels):
-            yield "labelSelector: its labels don't match DefaultEvictor's"
+            yield _protection("labelSelector", "its labels don't match DefaultEvictor's")
         if self.args.min_replicas > 1 and len(pod.owners) == 1:
             replicas = view.replicas(pod.owners[0].uid, live_only=pod.active)
             if replicas < self.args.min_replicas:
-                yield f"minReplicas: its owner has {plural(replicas, 'pod')}, fewer than {self.args.min_replicas}"
+                yield _protection(
+                    "minReplicas", f"its owner has {plural(replicas, 'pod')}, fewer than {self.args.min_replicas}"
+                )
         if self._min_age is not None:
             if pod.started is None:
-                yield "minPodAge: it has not started"
+                yield _protection("minPodAge", "it has not started")
             elif view.now - pod.started < self._min_age:
-                yield f"minPodAge: it started {age(view.now - pod.started)} ago, under {age(self._min_age)}"
+                yield _protection(
+                    "minPodAge", f"it started {age(view.now - pod.started)} ago, under {age(self._min_age)}"
+                )
         if self.args.no_eviction_policy == "Mandatory" and PREFER_NO_EVICTION in pod.annotations:
-            yield "noEvictionPolicy: it is annotated prefer-no-eviction"
+            yield _protection("noEvictionPolicy", "it is annotated prefer-no-eviction")
+
+
+def _protection(name: str, why: str) -> Reason:
+    return Reason(name, f"{name}: {why}")

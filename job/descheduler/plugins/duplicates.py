@@ -1,12 +1,15 @@
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from descheduler.cluster.nodes import Node, union
+from descheduler.cluster.node_set import size_of, union
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, victim_order
-from descheduler.plugins.base import Arrivals, BalancePlugin, Cycle, Eviction, Goal
+from descheduler.placement.goal import Arrivals, Goal
+from descheduler.plugins.base import BalancePlugin, Cycle, Eviction
 from descheduler.plugins.quotas import Quota, evict_quotas
 from descheduler.policy.arguments import Arguments, Namespaces
+from descheduler.reasons import Reason
 from descheduler.wording import plural
 
 
@@ -33,7 +36,8 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
         for pod in cycle.pods():
             for owner in pod.owners:
                 by_owner[pod.namespace, owner.kind, owner.name].append(pod)
-        for (_, kind, name), owned in by_owner.items():
+        awaited = Counter((pod.namespace, owner.kind, owner.name) for pod in cycle.awaited for owner in pod.owners)
+        for (namespace, kind, name), owned in by_owner.items():
             if not _doubled(owned):
                 continue
             groups: dict[tuple[str, ...], list[Pod]] = defaultdict(list)
@@ -41,21 +45,22 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
                 if not pod.owned_by_any(self.args.exclude_owner_kinds):
                     groups[tuple(sorted(container.image for container in pod.spec.containers))].append(pod)
             for group in filter(_doubled, groups.values()):
-                members = [pod for pod in group if cycle.evictable(pod) and cycle.cleared(pod)]
-                yield from self._excess(cycle, f"{kind} {name}", members)
+                members = [pod for pod in group if cycle.is_replacement(pod) or _may_go(cycle, pod)]
+                yield from self._excess(cycle, f"{kind} {name}", members, awaited[namespace, kind, name])
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         if not pod.owners or pod.owned_by_any(self.args.exclude_owner_kinds):
             return "it has no owner, or one of an excluded kind"
         return self._figures.get(pod, f"{pod.node} has no other evictable pod with its owner and images")
 
-    def _excess(self, cycle: Cycle, owner: str, members: list[Pod]) -> Iterator[Quota]:
-        welcoming = union(map(cycle.cluster.nodes.schedulable_for, {pod.spec for pod in members}))
-        targets = (welcoming & cycle.node_set).bit_count()
+    def _excess(self, cycle: Cycle, owner: str, members: list[Pod], awaited: int) -> Iterator[Quota]:
+        """`awaited` more replicas are on their way, and will take their share of the nodes."""
+        schedulable = union(map(cycle.cluster.nodes.schedulable_for, {pod.spec for pod in members}))
+        targets = size_of(schedulable & cycle.node_set)
         if targets < 2:
             self._figures |= dict.fromkeys(members, f"only {plural(targets, 'node')} can take pods of {owner}")
             return
-        share = math.ceil(len(members) / targets)
+        share = math.ceil((len(members) + awaited) / targets)
         by_node: dict[str, list[Pod]] = defaultdict(list)
         for pod in members:
             by_node[pod.node].append(pod)
@@ -69,8 +74,15 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
         for node, pods in sorted(item for item in by_node.items() if len(item[1]) > 1):
             figures = f"{len(pods)} pods of {owner} are on {node}; an even share over {targets} nodes is {share}"
             self._figures |= dict.fromkeys(pods, f"{figures}, which includes this one")
-            ordered = sorted(pods, key=victim_order)
-            yield len(pods) - share, [Eviction(pod, figures, Goal(objection=crowded)) for pod in ordered]
+            ordered = sorted((pod for pod in pods if not cycle.is_replacement(pod)), key=victim_order)
+            yield (
+                len(pods) - share,
+                [Eviction(pod, Reason("duplicates", figures), Goal(objection=crowded)) for pod in ordered],
+            )
+
+
+def _may_go(cycle: Cycle, pod: Pod) -> bool:
+    return cycle.evictable(pod) and cycle.passes_pre_eviction_filters(pod)
 
 
 def _doubled(pods: Iterable[Pod]) -> bool:

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from descheduler.cluster.pod import Pod
-from descheduler.plugins.base import RESTART, Cycle, DeschedulePlugin, Eviction
-from descheduler.plugins.criteria import Criterion, listed, verdict
+from descheduler.placement.goal import RESTART
+from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
+from descheduler.plugins.criteria import Criterion, listed, note_matches_out_of_reach, verdict
 from descheduler.policy.arguments import Count, ScopedArguments, about
 from descheduler.wording import age
 
@@ -25,16 +26,19 @@ class RemoveFailedPods(DeschedulePlugin[FailedPodsArgs]):
     def run(self, cycle: Cycle) -> None:
         failed = [pod for pod in cycle.pods(any_phase=True) if pod.status.phase == "Failed"]
         verdicts = {pod: verdict(self._criteria(pod, cycle.now)) for pod in sorted(failed, key=lambda pod: pod.node)}
-        if failed and not any(met for met, _ in verdicts.values()):
-            cycle.note(f"{failed[0]} has failed, but {verdicts[failed[0]].words}")
-        cycle.evict_all(Eviction(pod, words, RESTART) for pod, (met, words) in verdicts.items() if met)
+        evictions = [Eviction(pod, found.reason, RESTART) for pod, found in verdicts.items() if found.met]
+        if not evictions:
+            note_matches_out_of_reach(cycle, lambda pod: verdict(self._criteria(pod, cycle.now)).met)
+            if failed:
+                cycle.note(f"{failed[0]} has failed, but {verdicts[failed[0]].words}")
+        cycle.evict_all(evictions)
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         return verdict(self._criteria(pod, cycle.now)).words
 
     def _criteria(self, pod: Pod, now: float) -> Iterator[Criterion]:
         args, status = self.args, pod.status
-        yield Criterion(status.phase == "Failed", f"its phase is {status.phase or 'unset'}")
+        yield Criterion(status.phase == "Failed", f"its phase is {status.phase or 'unset'}", "failed")
         lived, least = max(0, now - (pod.created or now)), args.min_pod_lifetime_seconds
         yield Criterion(lived >= least, f"it is {age(lived)} old; the minimum is {age(least)}")
         if pod.owned_by_any(args.exclude_owner_kinds):

@@ -8,7 +8,8 @@ from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import METRICS_KINDS
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import add
-from descheduler.plugins.base import Arrivals, Cycle, Eviction, Goal
+from descheduler.placement.goal import Arrivals, Goal
+from descheduler.plugins.base import Cycle, Eviction, UsageChart
 from descheduler.plugins.usage import (
     BASIC_RESOURCES,
     METRIC_RESOURCE,
@@ -19,6 +20,7 @@ from descheduler.plugins.usage import (
 )
 from descheduler.plugins.utilization import Load, Percentages, Room, Thresholds, UtilizationArgs, UtilizationPlugin
 from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Text, about, not_both
+from descheduler.reasons import Reason
 
 
 class Query(Arguments):
@@ -89,7 +91,7 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
         schedulable = [load for load in loads if not load.node.cordoned]
         under = [load for load in schedulable if load.margin(low) <= 0]
         over = [load for load in loads if load.margin(target) > 0]
-        cycle.chart(self._chart(loads, low, target, {"under": under, "over": over}))
+        cycle.chart(self._chart(loads, low, target))
         for load in loads:
             side = "over" if load.margin(target) > 0 else "not over"
             self._why_node[load.node.name] = f"{load.node.name} is {side} the target, {load.against(target)}"
@@ -101,6 +103,12 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
         else:
             self._by_node = {load.node: load for load in loads}
             self._rebalance(cycle, over, Room(under, target, self.usage), target)
+
+    def _chart(self, loads: list[Load], low: Percentages, target: Percentages) -> UsageChart:
+        nodes = tuple(load.node.name for load in loads)
+        if prometheus := self.args.metrics_utilization.prometheus:
+            return UsageChart(low, target, nodes, "prometheus", prometheus.query)
+        return UsageChart(low, target, nodes, "metrics" if self.args.metrics_source() else "requests")
 
     def _usage(self, cycle: Cycle) -> Usage:
         if prometheus := self.args.metrics_utilization.prometheus:
@@ -126,12 +134,15 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
             if why := room.exhausted():
                 self._why_node[load.node.name] += f", but {why}"
                 continue
-            reason, pods = f"its node is over the target, {load.against(target)}", self._movable(cycle, load)
+            reason = Reason(f"over-target {load.worst(target)}", f"its node is over the target, {load.against(target)}")
+            pods = self._movable(cycle, load)
             evictions = [Eviction(pod, reason, Goal(objection=partial(self._overloaded, target, pod))) for pod in pods]
-            self._relieve(cycle, load, evictions, room, partial(self._enough, target))
+            self._relieve(
+                cycle, load, evictions, room, partial(self._enough, target, cycle.evicted_in_earlier_waves(load.node))
+            )
 
-    def _enough(self, target: Percentages, load: Load, evicted: int) -> str | None:
-        limit = self.args.eviction_limits.node
+    def _enough(self, target: Percentages, earlier: int, load: Load, evicted: int) -> str | None:
+        limit, evicted = self.args.eviction_limits.node, earlier + evicted
         if limit is None and not self.usage.knows_pods and evicted:
             return "one pod goes from a node in a cycle, since a query doesn't tell what a pod uses"
         if limit is not None and evicted >= limit:

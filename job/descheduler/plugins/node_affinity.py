@@ -2,10 +2,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.nodes import union
+from descheduler.cluster.node_set import union
 from descheduler.cluster.pod import Pod
-from descheduler.plugins.base import MOVE, Cycle, DeschedulePlugin, Eviction, Goal
+from descheduler.placement.goal import MOVE, Goal
+from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
 from descheduler.policy.arguments import Finding, ScopedArguments
+from descheduler.reasons import Reason
 
 AffinityType = Literal[
     "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
@@ -52,7 +54,7 @@ class RemovePodsViolatingNodeAffinity(DeschedulePlugin[NodeAffinityArgs]):
         index, affinity, own = cycle.cluster.nodes, pod.spec.affinity.node_affinity, cycle.nodes[pod.node].bit
         if kind == "requiredDuringSchedulingIgnoredDuringExecution":
             if affinity.required and not index.accepted(pod.spec) & own:
-                return "its node no longer matches its required node affinity", MOVE
+                return Reason("required-node-affinity", "its node no longer matches its required node affinity"), MOVE
             return None
         tiers = index.by_preference(affinity.preferred, cycle.node_set)
         here = next(weight for weight, nodes in tiers.items() if nodes & own)
@@ -62,4 +64,5 @@ class RemovePodsViolatingNodeAffinity(DeschedulePlugin[NodeAffinityArgs]):
             nodes for weight, nodes in index.by_preference(affinity.preferred, index.all).items() if weight > here
         )
         goal = Goal(objection=lambda node, _: None if node.bit & better else "which it prefers no more")
-        return f"its preferred node affinity weighs {here} on its node and {max(tiers)} on another", goal
+        words = f"its preferred node affinity weighs {here} on its node and {max(tiers)} on another"
+        return Reason("preferred-node-affinity", words), goal

@@ -4,8 +4,10 @@ from typing import Annotated
 from descheduler.cluster.constraints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, size_order
-from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction, Goal
+from descheduler.placement.goal import Goal
+from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
 from descheduler.policy.arguments import Finding, ScopedArguments, about, not_both
+from descheduler.reasons import Reason
 
 
 class NodeTaintsArgs(ScopedArguments):
@@ -26,7 +28,7 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
     def run(self, cycle: Cycle) -> None:
         index = cycle.cluster.nodes
         evictions = [
-            Eviction(pod, f"does not tolerate taint {taint}", self._goal(pod))
+            Eviction(pod, Reason(f"taint {taint.key}", f"does not tolerate taint {taint}"), self._goal(pod))
             for node in index.members(cycle.node_set & ~index.without_taints(self._counts))
             for pod in cycle.on_node(node)
             if (taint := self._untolerated(pod, node))

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Literal
 
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.pod import Condition, Pod
-from descheduler.plugins.base import RESTART, Cycle, DeschedulePlugin, Eviction
-from descheduler.plugins.criteria import Criterion, listed, verdict
+from descheduler.placement.goal import RESTART
+from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
+from descheduler.plugins.criteria import Criterion, listed, note_matches_out_of_reach, verdict
 from descheduler.policy.arguments import Arguments, Count, Finding, ScopedArguments, about, not_both
 from descheduler.wording import age
 
@@ -14,6 +16,8 @@ State = Literal[
     "PodInitializing", "ContainerCreating", "ImagePullBackOff", "CrashLoopBackOff",
     "CreateContainerConfigError", "ErrImagePull", "CreateContainerError", "InvalidImageName",
     "OOMKilled", "Error", "Completed", "DeadlineExceeded", "Evicted", "ContainerCannotRun", "StartError",
+    "ContainerStatusUnknown", "RunContainerError", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable",
+    "Terminated", "NodeShutdown", "Preempting", "TopologyAffinityError", "OutOfcpu", "OutOfmemory", "OutOfpods",
 ]  # fmt: skip
 
 
@@ -76,12 +80,17 @@ class PodLifeTime(DeschedulePlugin[PodLifeTimeArgs]):
         pods = old = cycle.pods(any_phase=True)
         if (limit := self.args.max_pod_life_time_seconds) is not None:
             old = [pod for pod in pods if pod.created is not None and int(cycle.now - pod.created) > limit]
-            if not old:
-                oldest = cycle.now - min((pod.created or cycle.now for pod in pods), default=cycle.now)
-                cycle.note(f"no pod is older than {age(limit)}; the oldest is {age(oldest)} old")
         old.sort(key=lambda pod: pod.created or cycle.now)
         verdicts = ((pod, verdict(self._criteria(pod, cycle.now))) for pod in old)
-        cycle.evict_all(Eviction(pod, words, RESTART) for pod, (met, words) in verdicts if met)
+        evictions = (Eviction(pod, found.reason, RESTART) for pod, found in verdicts if found.met)
+        if first := next(evictions, None):
+            cycle.evict_all(chain([first], evictions))
+        elif not note_matches_out_of_reach(cycle, lambda pod: verdict(self._criteria(pod, cycle.now)).met):
+            if not pods:
+                cycle.note("no pod is in its scope")
+            elif limit is not None and not old:
+                oldest = cycle.now - min(pod.created or cycle.now for pod in pods)
+                cycle.note(f"no pod is older than {age(limit)}; the oldest is {age(oldest)} old")
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         return verdict(self._criteria(pod, cycle.now)).words
@@ -90,14 +99,14 @@ class PodLifeTime(DeschedulePlugin[PodLifeTimeArgs]):
         args, status = self.args, pod.status
         if (limit := args.max_pod_life_time_seconds) is not None:
             lived = 0 if pod.created is None else int(now - pod.created)
-            yield Criterion(lived > limit, f"it is {age(lived)} old; the limit is {age(limit)}")
+            yield Criterion(lived > limit, f"it is {age(lived)} old; the limit is {age(limit)}", "age")
         if args.states:
             reasons = status.reasons(init=args.including_init_containers, ephemeral=args.including_ephemeral_containers)
             yield listed("state", {status.phase, *reasons}, args.states)
         if args.conditions:
             found = [c for c in status.conditions if any(wanted.matches(c, now) for wanted in args.conditions)]
             words = f"its condition {found[0].type} is {found[0].status}" if found else "none of its conditions match"
-            yield Criterion(bool(found), words)
+            yield Criterion(bool(found), words, f"condition {found[0].type}" if found else "")
         if args.exit_codes:
             yield listed("exit code", status.exit_codes(init=args.including_init_containers), args.exit_codes)
         if args.owner_kinds.include:

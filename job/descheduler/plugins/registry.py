@@ -13,8 +13,10 @@ from descheduler.plugins.duplicates import RemoveDuplicates
 from descheduler.plugins.failed_pods import RemoveFailedPods
 from descheduler.plugins.high_node_utilization import HighNodeUtilization
 from descheduler.plugins.low_node_utilization import LowNodeUtilization
+from descheduler.plugins.make_room import MakeRoomForPendingPods
 from descheduler.plugins.node_affinity import RemovePodsViolatingNodeAffinity
 from descheduler.plugins.node_taints import RemovePodsViolatingNodeTaints
+from descheduler.plugins.pod_affinity import RemovePodsViolatingInterPodAffinity
 from descheduler.plugins.pod_anti_affinity import RemovePodsViolatingInterPodAntiAffinity
 from descheduler.plugins.pod_lifetime import PodLifeTime
 from descheduler.plugins.restarts import RemovePodsHavingTooManyRestarts
@@ -35,6 +37,8 @@ _BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     RemovePodsViolatingTopologySpreadConstraint,
     LowNodeUtilization,
     HighNodeUtilization,
+    RemovePodsViolatingInterPodAffinity,
+    MakeRoomForPendingPods,
 )
 _POINTS: dict[Point, type] = {
     "deschedule": DeschedulePlugin,

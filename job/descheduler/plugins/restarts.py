@@ -3,8 +3,11 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from descheduler.cluster.pod import Pod
-from descheduler.plugins.base import RESTART, Cycle, DeschedulePlugin, Eviction
+from descheduler.placement.goal import RESTART
+from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
+from descheduler.plugins.criteria import note_matches_out_of_reach
 from descheduler.policy.arguments import ScopedArguments
+from descheduler.reasons import Reason
 from descheduler.wording import plural
 
 
@@ -25,11 +28,12 @@ class RemovePodsHavingTooManyRestarts(DeschedulePlugin[RestartsArgs]):
         threshold = self.args.pod_restart_threshold
         restarting = [pod for pod in pods if restarts[pod.status] >= threshold and self._in_state(pod)]
         if not restarting:
+            note_matches_out_of_reach(cycle, lambda pod: self._restarts(pod) >= threshold and self._in_state(pod))
             state = " in a listed state" if self.args.states else ""
             most = max(restarts.values(), default=0)
             cycle.note(f"no pod{state} has restarted {plural(threshold, 'time')}; the most is {most}")
         restarting.sort(key=lambda pod: (pod.node, -restarts[pod.status]))
-        cycle.evict_all(Eviction(pod, self._figures(pod), RESTART) for pod in restarting)
+        cycle.evict_all(Eviction(pod, Reason("restarts", self._figures(pod)), RESTART) for pod in restarting)
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         state = "" if self._in_state(pod) else f"; its state is not {' or '.join(self.args.states)}"

@@ -2,15 +2,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
-from descheduler.cluster.constraints import DO_NOT_SCHEDULE, SpreadConstraint
+from descheduler.cluster.constraints import DO_NOT_SCHEDULE
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.nodes import Node, NodeSet
-from descheduler.cluster.pod import Pod, priority_order, size_order
-from descheduler.plugins.base import Arrivals, BalancePlugin, Cycle, Eviction, Goal
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pod import Pod, size_order
+from descheduler.placement.goal import Arrivals, Goal
+from descheduler.plugins.base import BalancePlugin, Cycle, Eviction
+from descheduler.plugins.joint_spread import even_out_together
 from descheduler.plugins.quotas import Quota, evict_quotas
+from descheduler.plugins.spread_counts import Spread, SpreadCounts, mobility
 from descheduler.policy.arguments import ScopedArguments, about
+from descheduler.reasons import Reason
 
 
 class SpreadArgs(ScopedArguments):
@@ -18,14 +22,6 @@ class SpreadArgs(ScopedArguments):
         tuple[Literal["DoNotSchedule", "ScheduleAnyway"], ...], about("DoNotSchedule unless given.")
     ] = ()
     topology_balance_node_fit: Annotated[bool, about("Evict only a pod that fits an emptier domain.")] = True
-
-
-class Spread(NamedTuple):
-    """A constraint as it applies to the pods that carry it."""
-
-    namespace: str
-    constraint: SpreadConstraint
-    eligible: NodeSet
 
 
 class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
@@ -42,29 +38,42 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
         return Needs(affinity_terms=True)
 
     def run(self, cycle: Cycle) -> None:
-        evict_quotas(cycle, self._quotas(cycle))
+        carriers = self._carriers(cycle)
+        if cycle.enforcing:
+            carriers = dict(sorted(carriers.items(), key=lambda item: size_order(item[1][0])))
+            for spreads in [spreads for spreads in carriers if len(spreads) > 1]:
+                counts = [SpreadCounts(cycle, spread) for spread in spreads]
+                pods = carriers.pop(spreads)
+                if any(each.is_violated for each in counts) and any(map(cycle.evictable, pods)):
+                    cycle.note(f"pods in {pods[0].namespace} are skewed, but no move of theirs would even that out")
+                    even_out_together(cycle, counts, pods)
+        evict_quotas(cycle, self._quotas(cycle, carriers))
 
-    def _quotas(self, cycle: Cycle) -> Iterator[Quota]:
-        carriers: dict[Spread, list[Pod]] = defaultdict(list)
-        previous, lists = None, list[list[Pod]]()
+    def _carriers(self, cycle: Cycle) -> dict[tuple[Spread, ...], list[Pod]]:
+        """The pods by the constraints that they carry."""
+        carriers: dict[tuple[Spread, ...], list[Pod]] = defaultdict(list)
+        previous, alike = None, list[Pod]()
         for pod in cycle.pods():
             if pod.spec.topology_spread_constraints:
                 # Replicas are neighbours in this order, and carry the same constraints.
-                if previous != (alike := (pod.namespace, pod.spec, pod.labels)):
-                    previous, lists = alike, [carriers[spread] for spread in self._spreads(cycle, pod)]
-                for pods in lists:
-                    pods.append(pod)
-        ordered = (
-            sorted(carriers.items(), key=lambda item: size_order(item[1][0])) if cycle.enforcing else carriers.items()
-        )
-        for spread, pods in ordered:
-            occupied = _occupied(cycle, spread)
-            if _skew(cycle, spread, occupied) > spread.constraint.max_skew and any(map(cycle.evictable, pods)):
-                yield from self._balance(cycle, spread, occupied)
+                if previous != (likeness := (pod.namespace, pod.spec, pod.labels)):
+                    previous, alike = likeness, carriers[tuple(self._spreads(cycle, pod))]
+                alike.append(pod)
+        return carriers
+
+    def _quotas(self, cycle: Cycle, carriers: dict[tuple[Spread, ...], list[Pod]]) -> Iterator[Quota]:
+        by_spread: dict[Spread, list[Pod]] = defaultdict(list)
+        for spreads, pods in carriers.items():
+            for spread in spreads:
+                by_spread[spread] += pods
+        for spread, pods in by_spread.items():
+            counts = SpreadCounts(cycle, spread)
+            if counts.is_violated and any(map(cycle.evictable, pods)):
+                yield from self._balance(cycle, counts)
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         skews = [
-            f"the skew over {s.constraint.topology_key} is {_skew(cycle, s, _occupied(cycle, s))}; "
+            f"the skew over {s.constraint.topology_key} is {SpreadCounts(cycle, s).skew}; "
             f"maxSkew is {s.constraint.max_skew}"
             for s in self._spreads(cycle, pod)
         ]
@@ -76,12 +85,11 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
                 eligible = cycle.cluster.nodes.eligible(constraint, pod.spec) & cycle.node_set
                 yield Spread(pod.namespace, constraint.narrowed(pod.labels), eligible)
 
-    def _balance(self, cycle: Cycle, spread: Spread, occupied: dict[str, list[Pod]]) -> Iterator[Quota]:
+    def _balance(self, cycle: Cycle, counted: SpreadCounts) -> Iterator[Quota]:
+        spread, occupied, counts = counted.spread, counted.occupied, counted.by_domain()
         index, key, max_skew = cycle.cluster.nodes, spread.constraint.topology_key, spread.constraint.max_skew
-        counts = {node.labels[key]: 0 for node in index.members(spread.eligible)}
-        counts |= {domain: len(pods) for domain, pods in occupied.items()}
         mean, fewest = sum(counts.values()) / len(counts), min(counts.values())
-        roomy = spread.eligible & ~index.in_domains(key, (d for d in occupied if counts[d] >= mean))
+        roomy = spread.eligible & ~index.in_domains(key, (domain for domain in counts if counts[domain] >= mean))
         cycle.note(f"pods in {spread.namespace} are skewed over {key}, but none that may go fits an emptier domain")
         noun = key.rpartition("/")[2]
         figures = {
@@ -93,43 +101,22 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
         for domain, surplus in _surpluses(counts, mean, max_skew).items():
             pods = occupied.get(domain, [])
             fits = {pod: cycle.evictable(pod) and cycle.fits_any(pod, roomy) for pod in pods}
-            goal = Goal(objection=partial(_no_emptier, key, occupied, domain))
+            goal = Goal(objection=partial(_no_emptier, counted, domain))
             candidates = [pod for pod in pods if cycle.evictable(pod)]
             if self.args.topology_balance_node_fit:
                 misfit = f"{figures[domain]}, but it fits no node of an emptier domain"
                 self._figures |= {pod: misfit for pod in candidates if not fits[pod]}
                 candidates = [pod for pod in candidates if fits[pod]]
-            candidates.sort(key=lambda pod: (not fits[pod], _mobility(pod)))
-            yield surplus, [Eviction(pod, figures[domain], goal) for pod in candidates]
+            candidates.sort(key=lambda pod: (not fits[pod], mobility(pod)))
+            yield surplus, [Eviction(pod, Reason(f"skew {key}", figures[domain]), goal) for pod in candidates]
 
 
-def _no_emptier(key: str, occupied: dict[str, list[Pod]], source: str, node: Node, arrivals: Arrivals) -> str | None:
-    target = node.labels.get(key)
+def _no_emptier(counts: SpreadCounts, source: str, node: Node, arrivals: Arrivals) -> str | None:
+    target = node.labels.get(counts.key)
     if target is None:
-        return f"which has no label {key}"
-    domains = [
-        landed.labels.get(key) if (landed := arrivals.destination(pod)) else domain
-        for domain, pods in occupied.items()
-        for pod in pods
-    ]
-    crowded = domains.count(target) + 1 >= domains.count(source)
-    return f"in {key}={target}, which would be as crowded" if crowded else None
-
-
-def _occupied(cycle: Cycle, spread: Spread) -> dict[str, list[Pod]]:
-    """The pods that count, protected or not, by domain."""
-    key, found = spread.constraint.topology_key, defaultdict(list)
-    for pod in cycle.cluster.selected(spread.namespace, spread.constraint.label_selector):
-        node = cycle.nodes.get(pod.node)
-        if node and key in node.labels and pod.deleted is None and pod not in cycle.gone:
-            found[node.labels[key]].append(pod)
-    return found
-
-
-def _skew(cycle: Cycle, spread: Spread, occupied: dict[str, list[Pod]]) -> int:
-    counts = [len(pods) for pods in occupied.values()] or [0]
-    has_empty_domain = spread.eligible & ~cycle.cluster.nodes.in_domains(spread.constraint.topology_key, occupied)
-    return max(counts) - (0 if has_empty_domain else min(counts))
+        return f"which has no label {counts.key}"
+    crowded = counts.after(arrivals, target) + 1 >= counts.after(arrivals, source)
+    return f"in {counts.key}={target}, which would be as crowded" if crowded else None
 
 
 def _surpluses(counts: dict[str, int], mean: float, max_skew: int) -> dict[str, int]:
@@ -149,8 +136,3 @@ def _surpluses(counts: dict[str, int], mean: float, max_skew: int) -> dict[str, 
         sizes[low] += moved
         surpluses[domains[high]] += moved
     return surpluses
-
-
-def _mobility(pod: Pod) -> tuple[bool, float, str]:
-    affinity = pod.spec.affinity.node_affinity
-    return bool(pod.spec.node_selector or affinity.required or affinity.preferred), priority_order(pod), pod.name

@@ -8,6 +8,7 @@ from descheduler.cluster.objects import NODE_METRICS, POD_METRICS, Kind
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import CPU, MEMORY, PODS, Amounts, add
 from descheduler.errors import PluginError
+from descheduler.plugins.base import Cycle
 from descheduler.plugins.view import View
 
 METRIC_RESOURCE = "MetricResource"
@@ -41,7 +42,7 @@ class RequestedUsage(Usage):
 class MeasuredUsage(Usage):
     resources = BASIC_RESOURCES
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: Cycle) -> None:
         self._view = view
         objects = view.cluster.inventory.objects
         for kind in (NODE_METRICS, POD_METRICS):
@@ -51,9 +52,20 @@ class MeasuredUsage(Usage):
         for name, used in self._nodes.items():
             if min(used.values(), default=0) < 0:
                 raise PluginError(f"the metrics API reports a negative usage for the node {name}")
-        for pod in view.gone:
-            if (used := self._nodes.get(pod.node, {})) and (freed := self.of_pod(pod)):
-                used.update({name: max(0, value - freed.get(name, 0)) for name, value in used.items()})
+        # Usage is measured once in a cycle, so the moves since then are applied to it.
+        earlier = {move.original.key: move for move in view.earlier_moves}
+        for pod in [
+            *(pod for pod in view.gone if pod.key not in earlier),
+            *(move.original for move in earlier.values()),
+        ]:
+            self._shift(pod.node, pod, -1)
+        for move in earlier.values():
+            if move.destination and not move.awaited:
+                self._shift(move.destination, move.original, 1)
+
+    def _shift(self, node: str, pod: Pod, times: int) -> None:
+        if (used := self._nodes.get(node, {})) and (moved := self.of_pod(pod)):
+            used.update({name: max(0, value + times * moved.get(name, 0)) for name, value in used.items()})
 
     def of_node(self, node: Node) -> Amounts | None:
         used = self._nodes.get(node.name, {})

@@ -1,17 +1,18 @@
 """What the two utilization plugins share: loads, thresholds, and moving pods while there is room."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
 from msgspec import Meta
 
-from descheduler.cluster.nodes import Node, union
+from descheduler.cluster.node_set import union
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, victim_order
 from descheduler.cluster.quantity import MEMORY, Amounts
 from descheduler.errors import PluginError
-from descheduler.plugins.base import BalancePlugin, Cycle, Eviction, UsageChart
+from descheduler.plugins.base import BalancePlugin, Cycle, Eviction
 from descheduler.plugins.usage import BASIC_RESOURCES, METRIC_RESOURCE, Usage
 from descheduler.policy.arguments import Arguments, Count, Finding, Namespaces, Scope, about
 from descheduler.wording import did_you_mean, percent, plural, some_of
@@ -56,8 +57,11 @@ class Load:
         """By how many points the worst resource is above its line."""
         return max(self.percent(resource) - line for resource, line in lines.items())
 
+    def worst(self, lines: Percentages) -> str:
+        return max(lines, key=lambda resource: self.percent(resource) - lines[resource])
+
     def against(self, lines: Percentages) -> str:
-        worst = max(lines, key=lambda resource: self.percent(resource) - lines[resource])
+        worst = self.worst(lines)
         return f"{worst} {percent(self.percent(worst))} against {percent(lines[worst])}"
 
     def raw_sum(self) -> int:
@@ -109,20 +113,6 @@ class UtilizationPlugin(BalancePlugin[U]):
             if used is not None
         ]
 
-    def _chart(
-        self, loads: list[Load], low: Percentages, target: Percentages | None, classes: Mapping[str, list[Load]]
-    ) -> UsageChart:
-        usage = self.usage
-
-        def share(pod: Pod, node: Node) -> Percentages | None:
-            taken = usage.of_pod(pod) if usage.knows_pods else None
-            alone = Load(node, usage.capacity(node), dict(taken or {}))
-            return None if taken is None else {resource: alone.percent(resource) for resource in low}
-
-        percentages = {load.node.name: {resource: load.percent(resource) for resource in low} for load in loads}
-        named = {load.node.name: name for name, members in classes.items() for load in members}
-        return UsageChart(low, target, percentages, named, share)
-
     def _too_few_under(self, under: list[Load], candidates: list[Load], low: Percentages) -> str | None:
         if not under:
             closest = min(candidates, key=lambda load: load.margin(low), default=None)
@@ -166,7 +156,7 @@ class UtilizationPlugin(BalancePlugin[U]):
                 pod = (eviction := waiting.popleft()).pod
                 if obstacle := self._obstacle(cycle, pod, room):
                     self._why_pod[pod] = obstacle
-                elif cycle.cleared(pod):
+                elif cycle.passes_pre_eviction_filters(pod):
                     batch.append(eviction)
                     self._take(pod, load, room, 1)
             if not batch:

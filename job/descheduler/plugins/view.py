@@ -4,7 +4,8 @@ from collections.abc import Set
 from functools import cached_property
 
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.nodes import Node, NodeSet
+from descheduler.cluster.node_set import NodeSet
+from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import Amounts, add
 

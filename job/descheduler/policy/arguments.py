@@ -1,7 +1,9 @@
 """The base of everything that a policy declares, and the argument types that plugins share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Annotated, Literal, NamedTuple, dataclass_transform
 
 import msgspec
@@ -24,6 +26,7 @@ def about(description: str) -> Meta:
 
 
 Count = Annotated[int, Meta(ge=0)]
+Share = Annotated[str, matching(r"^(?:100|[0-9]{1,2})%$", "a whole number, or a share such as 25%")]
 Text = Annotated[str, Meta(min_length=1)]
 Duration = Annotated[str, matching(duration.PATTERN, duration.EXPECTED)]
 NamespacePattern = Annotated[
@@ -120,11 +123,25 @@ class Scope:
         self._admitted: dict[str, bool] = {}
         self.unlimited = self._selector.empty and self._namespaces == Namespaces()
 
+    @property
+    def named_namespaces(self) -> list[str] | None:
+        """The only namespaces in scope, in order, if they are all listed by their whole names."""
+        listed = self._namespaces.include
+        return sorted(set(listed)) if listed and not any(name.endswith("*") for name in listed) else None
+
     def __contains__(self, pod: Pod) -> bool:
         admitted = self._admitted.get(pod.namespace)
         if admitted is None:
             admitted = self._admitted[pod.namespace] = self._namespaces.admits(pod.namespace)
         return admitted and self._selector.matches(pod.labels)
+
+    def select(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Those in scope, of pods that are in order of namespace."""
+        selected: list[Pod] = []
+        for namespace, neighbours in groupby(pods, attrgetter("namespace")):
+            if self._namespaces.admits(namespace):
+                selected += neighbours
+        return selected if self._selector.empty else [pod for pod in selected if self._selector.matches(pod.labels)]
 
     def why_outside(self, pod: Pod) -> str:
         if self._namespaces.admits(pod.namespace):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from descheduler.errors import InputError
 from descheduler.files import MIB, STDIN, as_utf8, read_bytes
+from descheduler.policy.checking.advice import advice_on
 from descheduler.policy.checking.rules import Rules
 from descheduler.policy.checking.schema import Catalog, policy_schema, published
 from descheduler.policy.checking.schema_check import SchemaCheck
@@ -13,6 +14,7 @@ from descheduler.policy.dialects import openshift, v1alpha1
 from descheduler.policy.dialects.openshift_spec import OperatorSpec
 from descheduler.policy.loaded import Policy
 from descheduler.policy.model import API_VERSION, KIND
+from descheduler.policy.reading.chart_values import with_chart_defaults
 from descheduler.policy.reading.problems import CheckedFile, PolicyError, Problem, ProblemCollector
 from descheduler.policy.reading.tree import Item, Span
 from descheduler.policy.reading.wrappers import Found, find_policies
@@ -45,32 +47,59 @@ class PolicyFile:
             problems.append(Problem("error", span, "", message))
         checked = replace(self.checked, problems=problems)
         if not checked.valid:
-            raise PolicyError(checked, self.sha256)
+            raise PolicyError(checked)
         return self.policies[0]
 
 
-def read_policy_file(path: str, catalog: Catalog, prometheus_url: str | None = None) -> PolicyFile:
+def read_policy_file(
+    path: str, catalog: Catalog, prometheus_url: str | None = None, chart_values: str | None = None
+) -> PolicyFile:
     """Raises InputError if it can't be read at all."""
     data = read_bytes(path, "policy", MAX_POLICY_BYTES)
-    return check_policy_file(data, "<stdin>" if path == STDIN else path, catalog, prometheus_url)
+    return check_policy_file(data, "<stdin>" if path == STDIN else path, catalog, prometheus_url, chart_values)
 
 
-def check_policy_file(data: bytes, path: str, catalog: Catalog, prometheus_url: str | None = None) -> PolicyFile:
+def _chart_defaults(path: str) -> Found:
+    try:
+        found = find_policies(
+            policy_text(read_bytes(path, "chart's values", MAX_POLICY_BYTES), path), ProblemCollector()
+        )
+    except YamlError as error:
+        raise InputError(f"{path}:{error.span.line}:{error.span.column}: {error}") from error
+    if not found or found[0].form != "helm":
+        raise InputError(f'{path}: it has no "deschedulerPolicy"; give what `helm show values` prints for the chart')
+    return found[0]
+
+
+def check_policy_file(
+    data: bytes, path: str, catalog: Catalog, prometheus_url: str | None = None, chart_values: str | None = None
+) -> PolicyFile:
     text = policy_text(data, path)
     problems = ProblemCollector()
     try:
-        found = find_policies(text, problems)
+        found = find_policies(text, problems, are_values=bool(chart_values))
+        if chart_values:
+            chart = _chart_defaults(chart_values)
+            found = [with_chart_defaults(each, chart) if each.form == "helm" else each for each in found]
     except YamlError as error:
         found = []
         problems.append(Problem("error", error.span, "", str(error)))
     policies = []
     for each in found:
         own = ProblemCollector()
-        policy = _check(each, catalog, own, prometheus_url)
+        try:
+            policy = _check(each, catalog, own, prometheus_url)
+        except YamlError as error:
+            policy = None
+            own.append(Problem("error", error.span, "", str(error)))
         problems += own
         if policy and not own.errors:
             policies.append(policy)
-    checked = CheckedFile(path, text.split("\n"), sorted(dict.fromkeys(problems), key=lambda problem: problem.span))
+    ordered = sorted(dict.fromkeys(problems), key=lambda problem: problem.span)
+    advice = [problem for problem in ordered if problem.severity == "advice"]
+    checked = CheckedFile(
+        path, text.split("\n"), [problem for problem in ordered if problem.severity != "advice"], advice
+    )
     return PolicyFile(checked, hashlib.sha256(data).hexdigest(), policies, [each.item.place for each in found])
 
 
@@ -89,14 +118,14 @@ def policy_text(data: bytes, path: str, *, lenient: bool = False) -> str:
 
 
 def _check(found: Found, catalog: Catalog, problems: ProblemCollector, prometheus_url: str | None) -> Policy | None:
-    root, helm = found.item, found.form == "helm"
+    root, helm = found.item, found.form == "helm" and not found.complete
     root.name_fields()
     for item in (*found.ancestors, *root.walk()):
         if item.repeats:
             problems.error(item, f"this key is already set at line {item.repeats.line}; keep one", item.key_span)
     if _has_templates(found, problems):
         return None
-    if helm:
+    if found.form == "helm":
         root = _with_header(found, problems)
     operator = None
     old = root.value_at("apiVersion") == v1alpha1.V1ALPHA1
@@ -115,7 +144,20 @@ def _check(found: Found, catalog: Catalog, problems: ProblemCollector, prometheu
     settings, profiles = Rules(catalog, problems, check.faulty, from_chart=helm and old).policy(root)
     if settings is None:
         return None
-    return Policy(settings, profiles, root.plain(), found, translated=old or operator is not None, operator=operator)
+    for place, text in (
+        advice_on(root, settings, profiles)
+        if not (problems.errors or any(each.unrunnable for each in problems))
+        else ()
+    ):
+        problems.advise(place, text)
+    return Policy(
+        settings,
+        profiles,
+        root.plain(),
+        found,
+        translated=old or found.complete or operator is not None,
+        operator=operator,
+    )
 
 
 def _has_templates(found: Found, problems: ProblemCollector) -> bool:
@@ -133,8 +175,10 @@ def _with_header(found: Found, problems: ProblemCollector) -> Item:
     if not isinstance(values.value, dict | None):
         return values
     has_profiles, has_strategies = (values.get(key) is not None for key in ("profiles", "strategies"))
-    if not (has_profiles or has_strategies):
-        message = "these Helm values have no profiles; the chart supplies them, so as they are they can't be run"
+    if not (has_profiles or has_strategies or found.complete):
+        message = (
+            "these Helm values have no profiles; the chart supplies them, so they can't be run without --chart-values"
+        )
         problems.warn(values, message, unrunnable=True)
     old_keys_only = has_strategies or not values.entries.keys().isdisjoint(v1alpha1.EVICTOR_SWITCHES)
     implied = v1alpha1.V1ALPHA1 if old_keys_only and not has_profiles else API_VERSION

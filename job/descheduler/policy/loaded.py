@@ -19,3 +19,18 @@ class Policy:
     """Whether the source is in another format than v1alpha2."""
     operator: OperatorSpec | None = None
     """The `KubeDescheduler` that it stands for."""
+
+    @property
+    def forces_dry_run(self) -> bool:
+        return self.operator is not None and self.operator.dry_run
+
+    @property
+    def evicts_in_background(self) -> bool:
+        return self.operator is not None and self.operator.background_evictions
+
+    @property
+    def why_unmanaged(self) -> str | None:
+        """Set if its owner has switched the descheduler off."""
+        if self.operator and self.operator.switched_off:
+            return f"the KubeDescheduler's managementState is {self.operator.management_state}"
+        return None

@@ -7,7 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from descheduler.cluster.selectors import parse_selector
-from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Point, Text, about, matching
+from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Point, Share, Text, about
+from descheduler.policy.disruption import Disruption
 
 API_VERSION, KIND = "descheduler/v1alpha2", "DeschedulerPolicy"
 DEFAULT_EVICTOR = "DefaultEvictor"
@@ -19,7 +20,6 @@ OLDER_PROTECTION_KEYS = {
     "ignorePvcPods": ("extraEnabled", "PodsWithPVC"),
     "ignorePodsWithoutPDB": ("extraEnabled", "PodsWithoutPDB"),
 }
-Share = Annotated[str, matching(r"^(?:100|[0-9]{1,2})%$", "a whole number, or a share such as 25%")]
 
 
 class SecretReference(Arguments):
@@ -79,6 +79,9 @@ class Placement(Arguments):
         Literal["LeastAllocated", "MostAllocated"], about("How the cluster's scheduler ranks nodes.")
     ] = "LeastAllocated"
     allow_pending: Annotated[bool, about("True where an autoscaler adds nodes for Pending pods.")] = False
+    steer: Annotated[bool, about("Taint the nodes that replacements should avoid. Needs Enforce and disruption.")] = (
+        False
+    )
 
 
 class Settings(Arguments):
@@ -96,6 +99,7 @@ class Settings(Arguments):
     metrics_providers: tuple[MetricsProvider, ...] = ()
     metrics_collector: MetricsCollector = MetricsCollector()
     placement: Placement = Placement()
+    disruption: Disruption | None = None
 
     def check(self) -> Iterator[Finding]:
         try:
@@ -112,6 +116,24 @@ class Settings(Arguments):
         if (self.grace_period_seconds or 0) < 0:
             message = "a negative grace period becomes 1 second; remove the key to keep each pod's own"
             yield Finding(("gracePeriodSeconds",), message, "warning")
+
+        if self.placement.steer and self.placement.mode != "Enforce":
+            yield Finding(("placement", "steer"), 'steering needs "mode: Enforce" beside it')
+        if self.placement.steer and self.disruption is None:
+            yield Finding(
+                ("placement", "steer"), 'steering needs a top-level "disruption" block; {} takes its defaults'
+            )
+        elif self.placement.steer and not self.follows_moves:
+            message = "steering needs a waitForReady above 0s: a taint must stay until the replacement is placed"
+            yield Finding(("placement", "steer"), message)
+
+    @property
+    def follows_moves(self) -> bool:
+        return self.disruption is not None and self.disruption.wait_seconds > 0
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.disruption is not None and self.disruption.backoff_seconds > 0
 
     def supplies(self, source: MetricsSource) -> bool:
         deprecated = source == "KubernetesMetrics" and self.metrics_collector.enabled

@@ -10,13 +10,15 @@ import msgspec
 
 from descheduler.cluster.decoding import MALFORMED, JsonDecoder
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.objects import BUDGET, KINDS, METRICS_KINDS, NODE, POD, Inventory, Kind
+from descheduler.cluster.objects import BUDGET, KINDS, METRICS_KINDS, NODE, POD, REFINING_KINDS, Inventory, Kind
 from descheduler.cluster.records import Time
+from descheduler.cycle.history import CONFIG_MAP_KEY, CONFIG_MAP_NAME
 from descheduler.errors import InputError
 from descheduler.files import MIB, as_utf8, read_bytes
 
 FORMAT_VERSION = 1
-MAX_SNAPSHOT_BYTES = 4096 * MIB
+MAX_SNAPSHOT_BYTES = 2048 * MIB
+MAX_OBJECTS = 1_000_000
 _BY_NAME = {kind.name: kind for kind in KINDS}
 
 
@@ -28,6 +30,8 @@ class Header(msgspec.Struct, rename="camel"):
     kinds: list[str]
     """The kinds that were read, so that an empty one differs from a missing one."""
     prometheus: dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]] = {}
+    server_minor: int | None = None
+    history: str | None = None
 
 
 class _Version(msgspec.Struct):
@@ -46,6 +50,11 @@ class _Typed(msgspec.Struct, rename="camel"):
     api_version: str = ""
 
 
+class _ConfigMap(msgspec.Struct):
+    metadata: dict[str, Any] | None = None
+    data: dict[str, Any] | None = None
+
+
 @dataclass
 class Snapshot:
     inventory: Inventory
@@ -54,21 +63,27 @@ class Snapshot:
     def gaps(self, needs: Needs) -> Iterator[str]:
         """A warning for each kind that is needed and not here."""
         for kind, required in needs.further_kinds(self.inventory.objects.get(POD, ())).items():
-            if kind not in self.inventory.objects and kind not in METRICS_KINDS:
+            if kind not in self.inventory.objects and kind not in METRICS_KINDS + REFINING_KINDS:
                 effect = "rules that read them see none" if required else "forecasts for pods with claims are unknown"
                 effect = "no eviction is shown as blocked by one" if kind is BUDGET else effect
                 yield f"the snapshot has no {kind.name} objects, so {effect}; add {kind.resource} to it"
 
 
 def read_snapshot(path: str, needs: Needs) -> Snapshot:
-    return parse_snapshot(read_bytes(path, "snapshot", MAX_SNAPSHOT_BYTES), path, needs)
+    try:
+        return parse_snapshot(read_bytes(path, "snapshot", MAX_SNAPSHOT_BYTES), path, needs)
+    except MemoryError:
+        raise InputError(
+            f"{path}: the snapshot doesn't fit in memory; `descheduler snapshot` saves a smaller one"
+        ) from None
 
 
 def parse_snapshot(data: bytes, path: str, needs: Needs) -> Snapshot:
     content = as_utf8(data, path, MAX_SNAPSHOT_BYTES)
     reader = _Reader(path, JsonDecoder(needs.annotations))
     if re.match(rb"\s*\{", content):
-        reader.add(content)
+        for document in _json_documents(content):
+            reader.add(document)
     else:
         from descheduler.snapshot.yaml_documents import as_json_documents
 
@@ -78,6 +93,21 @@ def parse_snapshot(data: bytes, path: str, needs: Needs) -> Snapshot:
         if kind not in reader.snapshot.inventory.objects:
             raise InputError(f"{path}: the snapshot has no {kind.resource}; save one with `descheduler snapshot FILE`")
     return reader.snapshot
+
+
+def _json_documents(content: bytes) -> Iterator[bytes]:
+    """`kubectl get ... >> file`, run twice, leaves one List after another."""
+    while True:
+        try:
+            msgspec.json.decode(content, type=msgspec.Raw)
+        except MALFORMED as error:
+            trailing = re.search(r"trailing characters \(byte ([0-9]+)\)", str(error))
+            if trailing and content[(end := int(trailing[1]) - 1) :].startswith(b"{"):
+                yield content[:end]
+                content = content[end:]
+                continue
+        yield content
+        return
 
 
 class _Reader:
@@ -95,6 +125,8 @@ class _Reader:
             raise InputError(f"{self._path}{_line_of(error, content)}: not a snapshot: {error}") from error
         if (document.metadata or {}).get("continue"):
             raise InputError(f"{self._path}: this is one page of a longer list; a plan needs all of it")
+        if len(self._names) + len(document.items or ()) > MAX_OBJECTS:
+            raise InputError(f"{self._path}: it has more than the limit of {MAX_OBJECTS:,} objects")
         if not document.kind.endswith("List"):
             self._add_item(content, "", "the document")
         for number, item in enumerate(document.items or ()):
@@ -106,7 +138,9 @@ class _Reader:
             raise InputError(f"{self._path}: its format, version {version}, needs a newer descheduler")
         header = msgspec.json.decode(data, type=Header)
         self.snapshot.captured_at = header.captured_at.timestamp()
-        self.snapshot.inventory.prometheus |= header.prometheus
+        inventory = self.snapshot.inventory
+        inventory.prometheus |= header.prometheus
+        inventory.server_minor, inventory.history = header.server_minor, header.history
         for name in _BY_NAME.keys() & header.kinds:
             self.snapshot.inventory.objects.setdefault(_BY_NAME[name], [])
 
@@ -116,6 +150,9 @@ class _Reader:
             if not (typed.kind or implied_kind):
                 raise ValueError('it has no "kind"')
             spelling = typed.kind or implied_kind
+            if spelling == "ConfigMap":
+                self._add_config_map(item)
+                return
             kind = _BY_NAME.get(spelling) or _misspelt(spelling)
             # Other API groups have kinds of the same names, such as Longhorn's Node.
             if kind is None or _group(typed.api_version or kind.api_version) != _group(kind.api_version):
@@ -130,6 +167,11 @@ class _Reader:
             raise InputError(f"{self._path}: {place}: the {kind.name} {identity.name} is in the snapshot twice")
         self._names.add(name)
         self.snapshot.inventory.objects.setdefault(kind, []).append(record)
+
+    def _add_config_map(self, item: bytes | msgspec.Raw) -> None:
+        config_map = msgspec.json.decode(item, type=_ConfigMap)
+        if (config_map.metadata or {}).get("name") == CONFIG_MAP_NAME:
+            self.snapshot.inventory.history = str((config_map.data or {}).get(CONFIG_MAP_KEY, ""))
 
 
 def _misspelt(spelling: str) -> Kind | None:

@@ -36,7 +36,14 @@ def write_snapshot(path: str, inventory: Inventory, captured_at: float) -> None:
 def snapshot_lines(inventory: Inventory, captured_at: float) -> Iterator[bytes]:
     """One object a line, so that git and grep can work with the file."""
     encode, kinds = msgspec.json.encode, [kind.name for kind in inventory.objects]
-    header = Header(FORMAT_VERSION, datetime.fromtimestamp(int(captured_at), UTC), kinds, inventory.prometheus)
+    header = Header(
+        FORMAT_VERSION,
+        datetime.fromtimestamp(int(captured_at), UTC),
+        kinds,
+        inventory.prometheus,
+        inventory.server_minor,
+        inventory.history,
+    )
     yield b'{"apiVersion":"v1","kind":"List","snapshot":%s,"items":[' % encode(header)
     separator = b"\n"
     for kind, records in inventory.objects.items():

@@ -34,7 +34,7 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time: the progress display swaps the stream while it shows.
         try:
-            print(self.format(record), file=sys.stderr, flush=True)
+            sys.stderr.write(self.format(record) + "\n")
         except OSError:
             return
 
@@ -50,6 +50,7 @@ def configure(verbosity: int = 0, *, as_json: bool = False, unattended: bool = F
     root = logging.getLogger()
     root.handlers[:] = [handler]
     root.setLevel(logging.ERROR)
+    logging.captureWarnings(capture=True)
     usual = logging.INFO if unattended or verbosity else logging.WARNING
     logging.getLogger("descheduler").setLevel(logging.DEBUG if verbosity >= DEBUG_VERBOSITY else usual)
 

@@ -1,66 +1,117 @@
-"""Upstream's metrics, under upstream's names."""
+"""The metrics, and what a cycle adds to each. Upstream's keep upstream's names."""
 
 import platform
-
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from descheduler import __version__
 from descheduler.cycle.report import Decision, Report
 
 _STRATEGY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100)
+_OUTCOMES = ("ready", "futile", "unready", "pending", "missing")
 # Dashboards built for upstream select on these values.
 _LIMIT_RESULTS = {
-    "total": "maximum number of evicted pods per a descheduling cycle reached",
-    "node": "maximum number of evicted pods per node reached",
-    "namespace": "maximum number of evicted pods per namespace reached",
-    "workload": "maximum number of evicted pods per workload reached",
+    "limit-total": "maximum number of evicted pods per a descheduling cycle reached",
+    "limit-node": "maximum number of evicted pods per node reached",
+    "limit-namespace": "maximum number of evicted pods per namespace reached",
+    "limit-workload": "maximum number of evicted pods per workload reached",
 }
 
 
-class Metrics:
-    def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        registry = self.registry = CollectorRegistry()
-        self._evictions = Counter(
-            "descheduler_pods_evicted",
-            "Evictions asked for, by result.",
-            ("result", "strategy", "profile", "namespace", "node"),
-            registry=registry,
-        )
-        self._cycles = Histogram(
-            "descheduler_loop_duration_seconds",
-            "How long a cycle takes.",
-            buckets=(*_STRATEGY_BUCKETS, 250, 500),
-            registry=registry,
-        )
-        self._strategies = Histogram(
-            "descheduler_strategy_duration_seconds",
-            "How long a plugin takes.",
-            ("strategy", "profile"),
-            buckets=_STRATEGY_BUCKETS,
-            registry=registry,
-        )
-        labels = {
-            "DeschedulerVersion": __version__,
-            "AppVersion": __version__,
-            "PythonVersion": platform.python_version(),
-        }
-        Gauge("descheduler_build_info", "The version that runs.", labels, registry=registry).labels(**labels).set(1)
+class Metric(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    help: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
 
-    def observe(self, report: Report, seconds: float) -> None:
-        self._cycles.observe(seconds)
-        for run in report.runs:
-            self._strategies.labels(run.plugin, run.profile).observe(run.seconds)
-            for decision in run.decisions:
-                if result := _result(decision):
-                    self._evictions.labels(
-                        result, run.plugin, run.profile, decision.pod.namespace, decision.pod.node
-                    ).inc()
+
+class Reading(NamedTuple):
+    metric: Metric
+    value: float
+    label_values: tuple[str, ...] = ()
+
+
+_DRY_RUN = ("dry_run",)
+EVICTIONS = Metric(
+    "descheduler_pods_evicted_total",
+    "counter",
+    "Evictions asked for, by result.",
+    ("result", "strategy", "profile", "namespace", "node"),
+)
+MOVES = Metric(
+    "descheduler_moves_total", "counter", "Followed moves, by what became of the replacement.", ("outcome", *_DRY_RUN)
+)
+WRONG_FORECASTS = Metric(
+    "descheduler_wrong_forecasts_total", "counter", "Moves that were forecast to help, and did not."
+)
+CYCLE_SECONDS = Metric(
+    "descheduler_loop_duration_seconds", "histogram", "How long a cycle takes.", (), (*_STRATEGY_BUCKETS, 250, 500)
+)
+PLUGIN_SECONDS = Metric(
+    "descheduler_strategy_duration_seconds",
+    "histogram",
+    "How long a plugin takes.",
+    ("strategy", "profile"),
+    _STRATEGY_BUCKETS,
+)
+BUILD = Metric(
+    "descheduler_build_info", "gauge", "The version that runs.", ("DeschedulerVersion", "AppVersion", "PythonVersion")
+)
+# A CronJob's counters start from zero in every run, so a rate over them means little. These gauges serve both forms.
+LAST_EXIT_CODE = Metric("descheduler_last_exit_code", "gauge", "The exit code of the last cycle.")
+LAST_CYCLE = Metric("descheduler_last_cycle_timestamp_seconds", "gauge", "When the last cycle ended.")
+LAST_SUCCESS = Metric(
+    "descheduler_last_success_timestamp_seconds", "gauge", "When a cycle last ended with exit code 0."
+)
+LAST_DRY_RUN = Metric("descheduler_last_cycle_dry_run", "gauge", "1 if the last cycle was a dry run.")
+LAST_EVICTIONS = Metric(
+    "descheduler_last_cycle_evictions", "gauge", "Pods that the last cycle evicted, or would have.", _DRY_RUN
+)
+LAST_MOVES = Metric(
+    "descheduler_last_cycle_moves", "gauge", "The last cycle's followed moves, by outcome.", ("outcome", *_DRY_RUN)
+)
+LAST_WRONG_FORECASTS = Metric("descheduler_last_cycle_wrong_forecasts", "gauge", "The last cycle's wrong forecasts.")
+BREAKER = Metric("descheduler_breaker_open", "gauge", "1 while failed replacements keep Ready pods from being moved.")
+
+BUILD_INFO = Reading(BUILD, 1, (__version__, __version__, platform.python_version()))
+
+
+def readings_of(report: Report, seconds: float) -> Iterator[Reading]:
+    dry = report.mode != "run"
+    dry_run = str(dry).lower()
+    yield from (BUILD_INFO, Reading(CYCLE_SECONDS, seconds), Reading(LAST_CYCLE, time.time()))
+    yield from (Reading(LAST_EXIT_CODE, report.exit_code), Reading(LAST_DRY_RUN, dry))
+    if report.exit_code == 0:
+        yield Reading(LAST_SUCCESS, time.time())
+    if report.cluster:  # A cycle that read nothing can't tell.
+        yield Reading(BREAKER, bool(report.breaker))
+    plugin_seconds: dict[tuple[str, ...], float] = {}
+    for run in report.runs:
+        taken = ((run.ended_ns or time.time_ns()) - run.started_ns) / 1e9
+        plugin_seconds[run.plugin, run.profile] = plugin_seconds.get((run.plugin, run.profile), 0) + taken
+    yield from (Reading(PLUGIN_SECONDS, taken, names) for names, taken in plugin_seconds.items())
+    series = Counter(
+        (result, d.move.plugin, d.move.profile, d.pod.namespace, d.pod.node)
+        for d in report.decisions
+        if (result := _result(d))
+    )
+    yield from (Reading(EVICTIONS, count, names) for names, count in series.items())
+    yield Reading(LAST_EVICTIONS, sum(decision.goes for decision in report.decisions), (dry_run,))
+    outcomes = Counter[str](decision.replacement.outcome for decision in report.decisions if decision.replacement)
+    yield from (
+        Reading(metric, outcomes[outcome], (outcome, dry_run))
+        for metric in (MOVES, LAST_MOVES)
+        for outcome in _OUTCOMES
+    )
+    yield from (Reading(metric, report.wrong_forecasts) for metric in (WRONG_FORECASTS, LAST_WRONG_FORECASTS))
 
 
 def _result(decision: Decision) -> str | None:
-    if decision.limit:
-        return _LIMIT_RESULTS[decision.limit]
     if decision.goes:
-        return "background" if decision.background else "success"
-    return None if decision.result == "skipped" else "error"
+        return "dry-run" if decision.result == "planned" else "background" if decision.background else "success"
+    if decision.result == "skipped":
+        return _LIMIT_RESULTS.get(decision.detail.code) if decision.detail else None
+    return "error"

@@ -7,22 +7,23 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from opentelemetry.sdk.metrics.export import MetricsData
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from descheduler import __version__
-from descheduler.cycle.spans import Spans
+from descheduler.cycle.steps import Steps
 from descheduler.errors import InputError, describe
-from descheduler.telemetry.settings import Destination, OtlpSettings, Signal
+from descheduler.telemetry.metrics import Reading
+from descheduler.telemetry.pushed_metrics import PushedMetrics
+from descheduler.telemetry.settings import EXPORT_SECONDS, Destination, OtlpSettings, Signal
+from descheduler.telemetry.spans import MOVE_SPANS, Spans
 
-EXPORT_SECONDS = 4.0
 # With attributes this long at most, a batch stays under the 4 MiB that gRPC receivers take.
 _SPANS_PER_BATCH = 400
 _MAX_ATTRIBUTE_LENGTH = 1024
@@ -54,7 +55,7 @@ class Otlp:
         self._complaints = _Complaints()
         library = logging.getLogger("opentelemetry")
         library.handlers[:], library.propagate, library.level = [self._complaints], False, logging.WARNING
-        self.resource = _resource(settings)
+        self.resource, self._destinations = _resource(settings), destinations
         self._ended = _EndedSpans()
         sampler = None if settings.sample_rate is None else ParentBasedTraceIdRatio(settings.sample_rate)
         try:
@@ -66,45 +67,53 @@ class Otlp:
         provider.add_span_processor(self._ended)
         self._tracer = provider.get_tracer("descheduler", __version__) if "traces" in destinations else None
 
-    @property
-    def takes_metrics(self) -> bool:
-        return "metrics" in self._exporters
+        self._metrics = PushedMetrics(self.resource, self._exporters["metrics"]) if "metrics" in destinations else None
 
-    def start_cycle(self) -> Spans:
+    def start_cycle(self) -> Steps:
         carrier = {name.lower(): os.environ[name] for name in ("TRACEPARENT", "TRACESTATE") if name in os.environ}
-        return Spans(self._tracer, TraceContextTextMapPropagator().extract(carrier))
+        return Spans(self._tracer, TraceContextTextMapPropagator().extract(carrier)) if self._tracer else Steps()
 
-    def export(self, metrics: Sequence[MetricsData]) -> str | None:
-        """Send both signals side by side. Returns what was lost and why, if anything."""
+    def export(self, readings: Iterable[Reading], in_a_hurry: Callable[[], object] = lambda: False) -> str | None:
+        """Sends both signals side by side. Returns what was lost and why, if anything.
+
+        While `in_a_hurry` holds, as after a signal, no more than the default time is allowed.
+        """
+        metrics = self._metrics.batches_after(readings) if self._metrics and "metrics" in self._exporters else []
         spans, self._ended.spans = self._ended.spans, []
-        spans.sort(key=lambda span: span.name == "EvictPod")  # If time runs out, the tree has arrived.
+        spans.sort(key=lambda span: span.name in MOVE_SPANS)  # If time runs out, the tree has arrived.
         batches = [spans[start : start + _SPANS_PER_BATCH] for start in range(0, len(spans), _SPANS_PER_BATCH)]
         self._complaints.by_thread.clear()
-        deadline = time.monotonic() + EXPORT_SECONDS
-        waits = {"traces": self._send("traces", batches, deadline), "metrics": self._send("metrics", metrics, deadline)}
+        waits = {
+            "traces": self._send("traces", batches, in_a_hurry),
+            "metrics": self._send("metrics", metrics, in_a_hurry),
+        }
         lost = {signal: cause for signal, wait in waits.items() if (cause := wait())}
         if any(sign in lost.get("metrics", "") for sign in _NO_METRICS_THERE):
             del lost["metrics"], self._exporters["metrics"]
         return f"{' and '.join(lost)} were not delivered: {next(iter(lost.values()))}" if lost else None
 
-    def _send(self, signal: Signal, batches: Sequence[Any], deadline: float) -> Callable[[], str | None]:
+    def _send(
+        self, signal: Signal, batches: Sequence[Any], in_a_hurry: Callable[[], object]
+    ) -> Callable[[], str | None]:
         """Starts sending. The function returned waits, and gives the cause of any loss."""
         unsent, name = list(batches), f"export {signal}"
 
+        began, allowed = time.monotonic(), self._destinations[signal].seconds if unsent else 0
+
+        def has_time() -> bool:
+            return time.monotonic() - began < (min(allowed, EXPORT_SECONDS) if in_a_hurry() else allowed)
+
         def send() -> None:
             try:
-                while (
-                    unsent
-                    and time.monotonic() < deadline
-                    and self._exporters[signal].export(unsent[0]).name == "SUCCESS"
-                ):
+                while unsent and has_time() and self._exporters[signal].export(unsent[0]).name == "SUCCESS":
                     unsent.pop(0)
             except Exception as error:
                 self._complaints.by_thread[name] = [describe(error)]
 
         def wait() -> str | None:
-            thread.join(max(0, deadline - time.monotonic()))
-            causes = self._complaints.by_thread.get(name) or [f"no answer within {EXPORT_SECONDS:g}s"]
+            while thread.is_alive() and has_time():
+                thread.join(0.05)
+            causes = self._complaints.by_thread.get(name) or [f"no answer within {allowed:g}s"]
             return causes[0].partition(", retrying")[0][:400] if unsent else None
 
         thread = threading.Thread(target=send, name=name, daemon=True)
@@ -119,13 +128,16 @@ def _resource(settings: OtlpSettings) -> Resource:
     if settings.namespace:
         attributes["service.namespace"] = settings.namespace
     resource = Resource.create(attributes)
+    if "service.instance.id" not in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""):
+        # The SDK makes up a new one for each process, and with it each run of a CronJob would start new series.
+        resource = resource.merge(Resource({"service.instance.id": settings.instance}))
     unnamed = str(resource.attributes["service.name"]).startswith("unknown_service")
     return resource.merge(Resource({"service.name": "descheduler"})) if unnamed else resource
 
 
 def _exporter(signal: Signal, where: Destination) -> Any:
     """Only the protocol in use is imported: gRPC alone takes 15 MiB."""
-    options: dict[str, Any] = {"endpoint": where.endpoint, "timeout": EXPORT_SECONDS - 0.5}
+    options: dict[str, Any] = {"endpoint": where.endpoint, "timeout": where.seconds * 0.875}
     certificate = Path(where.ca_file).read_bytes() if where.ca_file else None
     if not where.grpc:
         from opentelemetry.exporter.otlp.proto.http import metric_exporter, trace_exporter

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from descheduler.errors import InputError
 
 Signal = Literal["traces", "metrics"]
+EXPORT_SECONDS = 4.0
 _GRPC_PORT = 4317
 
 
@@ -17,6 +18,11 @@ class Destination:
     endpoint: str | None = None
     """None leaves the endpoint, and its TLS settings, to the exporter's own reading of the variables."""
     ca_file: str | None = None
+    seconds: float = EXPORT_SECONDS
+
+
+class UnsupportedTelemetryError(InputError):
+    """A standard variable asks for something that we don't have. That must not stop the descheduling."""
 
 
 @dataclass(frozen=True)
@@ -26,23 +32,36 @@ class OtlpSettings:
     service_name: str | None = None
     namespace: str | None = None
     sample_rate: float | None = None
+    instance: str = "descheduler"
 
     def destination(self, signal: Signal) -> Destination | None:
         environment = os.environ
-        exporters = environment.get(f"OTEL_{signal.upper()}_EXPORTER", "").strip().lower()
-        if environment.get("OTEL_SDK_DISABLED", "").strip().lower() == "true" or exporters == "none":
+        variable = f"OTEL_{signal.upper()}_EXPORTER"
+        exporters = {name.strip() for name in environment.get(variable, "").lower().split(",")} - {""}
+        if environment.get("OTEL_SDK_DISABLED", "").strip().lower() == "true" or exporters == {"none"}:
             return None
         if self.endpoint:
             _port(self.endpoint, "--otel-collector-endpoint")
-            return Destination(grpc=True, endpoint=self.endpoint, ca_file=self.ca_file)
-        endpoint = _variable(signal, "ENDPOINT")
+            return Destination(grpc=True, endpoint=self.endpoint, ca_file=self.ca_file, seconds=_seconds(signal))
+        if exporters and "otlp" not in exporters:
+            raise UnsupportedTelemetryError(f'{variable}: "{environment[variable]}" is not supported; use otlp or none')
+        # Asked for by name, the exporter has its standard endpoint on this host.
+        endpoint = _variable(signal, "ENDPOINT") or ("http://localhost" if exporters else "")
         if not endpoint:
             return None
         port, bare = _port(endpoint, "OTEL_EXPORTER_OTLP_ENDPOINT"), "://" not in endpoint
         protocol = _variable(signal, "PROTOCOL") or ("grpc" if bare or port == _GRPC_PORT else "http/protobuf")
         if protocol not in ("grpc", "http/protobuf"):
-            raise InputError(f'OTEL_EXPORTER_OTLP_PROTOCOL: "{protocol}" is not supported; use grpc or http/protobuf')
-        return Destination(grpc=protocol == "grpc", ca_file=self.ca_file)
+            raise UnsupportedTelemetryError(
+                f'OTEL_EXPORTER_OTLP_PROTOCOL: "{protocol}" is not supported; use grpc or http/protobuf'
+            )
+        return Destination(grpc=protocol == "grpc", ca_file=self.ca_file, seconds=_seconds(signal))
+
+
+def _seconds(signal: Signal) -> float:
+    """The specification gives the timeout in milliseconds, and has a value that can't be read ignored."""
+    text = _variable(signal, "TIMEOUT")
+    return (int(text[:9]) / 1000 or 3600) if text.isascii() and text.isdigit() else EXPORT_SECONDS
 
 
 def _variable(signal: Signal, name: str) -> str:

@@ -1,14 +1,13 @@
 """The TLS settings of the health and metrics server."""
 
-import os
 import ssl
-import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
 
 from descheduler.errors import InputError
+from descheduler.files import file_in_memory
 
 _VERSIONS = {"VersionTLS13": ssl.TLSVersion.TLSv1_3}  # Older ones than 1.2 are raised to it.
 _TLS_1_3_SUITES = ("TLS_AES_", "TLS_CHACHA20_")
@@ -38,7 +37,8 @@ class TlsSettings:
             elif self.cert_dir and all(path.is_file() for path in stored):
                 context.load_cert_chain(stored[0], stored[1])
             else:
-                _load_self_signed(context)
+                with file_in_memory(self_signed_pem()) as pem:
+                    context.load_cert_chain(pem)
         except OSError as error:
             where = self.cert_file or self.cert_dir
             raise InputError(f"{where}: cannot load the certificate and its key: {error.strerror}") from error
@@ -58,15 +58,6 @@ def _openssl_name(suite: str) -> str:
     for iana, openssl in (("WITH_", ""), ("AES_", "AES"), ("CBC_", ""), ("POLY1305_SHA256", "POLY1305"), ("_", "-")):
         name = name.replace(iana, openssl)
     return name
-
-
-def _load_self_signed(context: ssl.SSLContext) -> None:
-    """`ssl` wants a file, and a pod may have no writable folder."""
-    in_memory = hasattr(os, "memfd_create")
-    with open(os.memfd_create("tls"), "wb") if in_memory else tempfile.NamedTemporaryFile() as file:
-        file.write(self_signed_pem())
-        file.flush()
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}" if in_memory else file.name)
 
 
 def self_signed_pem() -> bytes:

@@ -1,57 +1,63 @@
-"""Each node's usage against a utilization plugin's thresholds, before and after its evictions."""
+"""Each node's usage against a utilization plugin's thresholds, as the cluster was read and as it will be."""
 
 from collections import Counter
+from collections.abc import Iterable
 
-from descheduler.cycle.report import PluginRun, Report
+from descheduler.cycle.paper.outlook import Outlook
+from descheduler.cycle.report import Report
 from descheduler.plugins.base import UsageChart
-from descheduler.views.table import aligned
-from descheduler.wording import percent, plural, printable
+from descheduler.views.page import Page
+from descheduler.wording import percent, plural
 
-_WIDTH = 25
+_WIDTH = 16
+_LONGEST_NAME = 20
 _MOST_NODES = 20
 _EXTREMES = 3
 
-Usage = dict[str, dict[str, float]]
+
+def charts_of(reports: Iterable[Report]) -> dict[str, UsageChart]:
+    """Each plugin's first chart, by its title."""
+    found: dict[str, UsageChart] = {}
+    for run in (run for report in reports for run in report.runs):
+        if run.chart:
+            found.setdefault(f"{run.plugin} ({run.profile})", run.chart)
+    return found
 
 
-def charts(report: Report) -> list[str]:
-    return ["\n".join(_chart(report, run, run.chart)) for run in report.runs if run.chart]
+def requests_chart(outlook: Outlook) -> UsageChart:
+    """For a policy that has no thresholds to draw."""
+    return UsageChart({"cpu": -1, "memory": -1}, None, tuple(outlook.before))
 
 
-def _chart(report: Report, run: PluginRun, chart: UsageChart) -> list[str]:
-    after, classes = _after(report, run, chart), Counter(chart.classes.values())
-    over = f", {classes['over']:,} over" if chart.target else ""
-    lines = [
-        printable(f"{run.plugin} ({run.profile}): {plural(len(chart.usage), 'node')}, {classes['under']:,} under{over}")
-    ]
-    for resource, low in chart.low.items():
-        marks = [low, chart.target[resource]] if chart.target else [low]
-        nodes = sorted(chart.usage, key=lambda node: -chart.usage[node][resource])
-        large = len(nodes) > _MOST_NODES
-        title = f"{resource}, | at {' and '.join(map(percent, marks))}"
-        rows = [[title, "", "before", "after" if after else "after: not known"]]
-        for node in nodes[:_EXTREMES] + nodes[-_EXTREMES:] if large else nodes:
-            bars = [_bar(usage[node][resource], marks) if usage else "" for usage in (chart.usage, after)]
-            rows.append([node, chart.classes.get(node, ""), *bars])
-        if large:
-            rows.insert(1 + _EXTREMES, ["...", "", "", ""])
-            rows += _distribution(resource, marks, chart.usage, after)
-        lines += aligned(rows, "  ")
-    return lines
+def thresholds_of(chart: UsageChart, resource: str) -> list[float]:
+    return [line for line in (chart.low[resource], *([chart.target[resource]] if chart.target else ())) if line >= 0]
 
 
-def _after(report: Report, run: PluginRun, chart: UsageChart) -> Usage | None:
-    """With the replacements where they are forecast to land."""
-    usage = {node: dict(percentages) for node, percentages in chart.usage.items()}
-    for decision in (decision for decision in run.decisions if decision.goes):
-        for name, sign in ((decision.pod.node, -1), (decision.forecast and decision.forecast.node, 1)):
-            if report.cluster and name and name in usage:
-                share = chart.share(decision.pod, report.cluster.nodes.by_name[name])
-                if share is None:
-                    return None
-                for resource, taken in share.items():
-                    usage[name][resource] += sign * taken
-    return usage
+def add_charts(page: Page, charts: dict[str, UsageChart], outlook: Outlook) -> None:
+    for title, chart in charts.items():
+        classes = {node: outlook.class_of(chart, node) for node in chart.nodes}
+        counts = Counter(classes.values())
+        under = f", {counts['under']:,} under" if min(chart.low.values()) >= 0 else ""
+        page.heading(
+            f"{title}: {plural(len(chart.nodes), 'node')}{under}"
+            + (f", {counts['over']:,} over" if chart.target else "")
+        )
+        for resource in chart.low:
+            _add_resource(page, chart, resource, outlook, classes)
+
+
+def _add_resource(page: Page, chart: UsageChart, resource: str, outlook: Outlook, classes: dict[str, str]) -> None:
+    usage, marks = {node: outlook.usage(chart, node, resource) for node in chart.nodes}, thresholds_of(chart, resource)
+    nodes, large = sorted(usage, key=lambda node: -usage[node][0]), len(usage) > _MOST_NODES
+    page.add(resource + (f", with | at {' and '.join(map(percent, marks))}" if marks else ""), 2)
+    rows = [["", "", "before", "after: not known" if chart.source == "prometheus" else "after"]]
+    for node in nodes[:_EXTREMES] + nodes[-_EXTREMES:] if large else nodes:
+        name = node if len(node) <= _LONGEST_NAME else f"{node[:9]}...{node[-8:]}"
+        rows.append([name, classes[node], *("" if value is None else _bar(value, marks) for value in usage[node])])
+    if large:
+        rows.insert(1 + _EXTREMES, ["...", "", "", ""])
+        rows += _distribution(marks or [25, 50, 75], list(usage.values()))
+    page.table(rows)
 
 
 def _bar(value: float, marks: list[float]) -> str:
@@ -64,13 +70,15 @@ def _bar(value: float, marks: list[float]) -> str:
     return f"{''.join(bar)} {max(0, value):3.0f}%"
 
 
-def _distribution(resource: str, marks: list[float], before: Usage, after: Usage | None) -> list[list[str]]:
+def _distribution(marks: list[float], usage: list[tuple[float, float | None]]) -> list[list[str]]:
     """How many nodes are in each band that the thresholds make."""
-    bands = zip([-1.0, *marks], [*marks, float("inf")], strict=True)
     rows = []
-    for lower, upper in bands:
-        label = f"up to {percent(upper)}" if upper in marks else f"above {percent(lower)}"
-        counts = [sum(lower < node[resource] <= upper for node in usage.values()) for usage in (before, after) if usage]
-        bars = [f"{'=' * -(-count * _WIDTH // len(before))} {plural(count, 'node')}".strip() for count in counts]
-        rows.append([label, "", *bars, ""][:4])
+    for lower, upper in zip([-1.0, *marks], [*marks, float("inf")], strict=True):
+        sides = [[value for value in side if value is not None] for side in zip(*usage, strict=True)]
+        counts = [sum(lower < value <= upper for value in side) if side else None for side in sides]
+        bars = [
+            "" if count is None else f"{'=' * -(-count * 10 // len(usage))} {plural(count, 'node')}".strip()
+            for count in counts
+        ]
+        rows.append([f"up to {percent(upper)}" if upper in marks else f"above {percent(lower)}", "", *bars])
     return rows

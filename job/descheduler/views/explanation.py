@@ -1,46 +1,109 @@
-"""Why one pod goes or stays."""
+"""Why a pod, or each pod of a workload, goes or stays, and what the history knows of it."""
 
 from typing import Any
 
+import msgspec
+
 from descheduler.cluster.pod import Pod
+from descheduler.cycle.history import RecordedMove
 from descheduler.cycle.report import Decision, Report
-from descheduler.views.report import forecast_words
-from descheduler.views.table import aligned
-from descheduler.wording import printable
+from descheduler.cycle.subject import Subject
+from descheduler.views.page import Page
+from descheduler.views.summary import circumstances, forecast_words
+from descheduler.wording import plural, rfc3339, some_of
 
 
-def as_text(pod: Pod, report: Report) -> str:
-    lines = [printable(f"{pod} on {pod.node or 'no node'}")]
-    rows = [[run.profile, run.plugin, run.explanation or ""] for run in report.runs]
-    lines += aligned([["PROFILE", "PLUGIN", "VERDICT"], *rows], "  ") if rows else []
+def as_page(subject: Subject, report: Report) -> Page:
+    page = Page()
+    if subject.is_workload:
+        going = sum(_eviction(pod, report) is not None for pod in subject.pods)
+        page.add(f"{subject.name} has {plural(len(subject.pods), 'pod')}; {going:,} would go.", tone="heading")
+    elif not subject.pods:
+        page.add(f"{subject.name} is gone. It belonged to {subject.workload}.", tone="heading")
+    for line in circumstances(report) if report.supposed else ():
+        page.add(line)
+    if subject.backoff:
+        page.add(
+            f"The workload backs off until {rfc3339(subject.backoff.until)}: {subject.backoff.why}.", tone="caution"
+        )
+    if subject.history:
+        page.heading("History:")
+    for move in subject.history:
+        _add_recorded_move(page, move)
+    alike: dict[tuple[str, ...], list[Pod]] = {}
+    for pod in subject.pods:
+        alike.setdefault((pod.node, _verdict(pod, report), *report.explanations.get(pod.key, {}).values()), []).append(
+            pod
+        )
+    for pods in alike.values():
+        page.heading(f"{some_of(map(str, pods))} on {pods[0].node or 'no node'}")
+        for (profile, plugin), text in report.explanations.get(pods[0].key, {}).items():
+            page.add(f"{plugin} ({profile}): {text}", 2)
+        page.add(_verdict(pods[0], report), tone="heading")
+    return page
+
+
+def as_json(subject: Subject, report: Report) -> dict[str, Any]:
+    known = {
+        "workload": str(subject.workload),
+        "history": [msgspec.to_builtins(move) | {"at": rfc3339(move.at)} for move in subject.history],
+        "backoff": subject.backoff and {"until": rfc3339(subject.backoff.until), "why": subject.backoff.why},
+    }
+    if subject.is_workload:
+        return known | {"pods": [_pod_as_json(pod, report) for pod in subject.pods]}
+    if subject.pods:
+        return _pod_as_json(subject.pods[0], report) | known
+    return {
+        "pod": subject.name,
+        "node": None,
+        "gone": True,
+        "evicted": False,
+        "eviction": None,
+        "idle": report.idle,
+        "steps": [],
+    } | known
+
+
+def _add_recorded_move(page: Page, move: RecordedMove) -> None:
+    verb, to = "surged" if move.method == "surge" else "evicted", f" to {move.to_node}" if move.to_node else ""
+    page.add(f"{rfc3339(move.at)}: {move.pod} was {verb} from {move.from_node}{to}", 2)
+    page.add(f"{move.plugin}: {move.reason}", 4)
+    ending = {"started": "its end is not known yet", "evicted": "it was not followed"}.get(move.outcome)
+    replacement = " ".join(filter(None, ("the replacement", move.replacement, move.detail or f"was {move.outcome}")))
+    page.add(ending or replacement, 4, "good" if move.outcome == "ready" else "caution")
+    if marks := [f"{what} {value}" for what, value in (("trace", move.trace_id), ("revision", move.revision)) if value]:
+        page.add(", ".join(marks), 4, "quiet")
+
+
+def _verdict(pod: Pod, report: Report) -> str:
     if eviction := _eviction(pod, report):
-        verdict = f"It goes: {eviction.plugin} evicts it."
-        verdict += f" Forecast: {forecast_words(eviction.forecast)}." if eviction.forecast else ""
-    else:
-        verdict = f"It stays: {report.idle}." if report.idle else "It stays."
-    return "\n".join([*lines, printable(verdict)])
+        forecast = f" Forecast: {forecast_words(eviction.forecast)}." if eviction.forecast else ""
+        return (
+            f"It goes: {eviction.move.plugin} {'surges' if eviction.move.method == 'surge' else 'evicts'} it.{forecast}"
+        )
+    return f"It stays: {report.idle}." if report.idle else "It stays."
 
 
-def as_json(pod: Pod, report: Report) -> dict[str, Any]:
+def _pod_as_json(pod: Pod, report: Report) -> dict[str, Any]:
     eviction = _eviction(pod, report)
+    rows = {
+        (each.move.profile, each.move.plugin): each.as_json(waves=report.in_waves)
+        for each in report.decisions
+        if each.pod.key == pod.key
+    }
     steps = [
-        {
-            "profile": run.profile,
-            "plugin": run.plugin,
-            "explanation": run.explanation,
-            "decision": next((d.as_json() for d in reversed(run.decisions) if d.pod is pod), None),
-        }
-        for run in report.runs
+        {"profile": profile, "plugin": plugin, "explanation": str(text), "decision": rows.get((profile, plugin))}
+        for (profile, plugin), text in report.explanations.get(pod.key, {}).items()
     ]
     return {
         "pod": str(pod),
         "node": pod.node or None,
         "evicted": eviction is not None,
-        "eviction": eviction and eviction.as_json(),
+        "eviction": eviction and eviction.as_json(waves=report.in_waves),
         "idle": report.idle,
         "steps": steps,
     }
 
 
 def _eviction(pod: Pod, report: Report) -> Decision | None:
-    return next((decision for decision in report.decisions if decision.pod is pod and decision.goes), None)
+    return next((decision for decision in report.decisions if decision.pod.key == pod.key and decision.goes), None)

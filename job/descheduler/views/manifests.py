@@ -31,6 +31,8 @@ def manifests(policy: Policy, spec: OperatorSpec, namespace: str, image: str | N
     name = f"descheduler-policy-{hashlib.sha256(text.encode()).hexdigest()[:10]}"
     config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"policy.yaml": text}}
     objects = [config_map, *_load("base/job/rbac.yaml")]
+    if spec.soft_taints:
+        objects += [*_load("components/steering/admission.yaml"), *_load("components/steering/rbac.yaml")]
     if policy.settings.prometheus():
         objects.append(
             _binding("ClusterRole", "descheduler-monitoring", "cluster-monitoring-view", "descheduler", None)
@@ -49,10 +51,10 @@ def manifests(policy: Policy, spec: OperatorSpec, namespace: str, image: str | N
     else:
         objects += [_deployment(cron_job, spec.descheduling_interval_seconds), *_monitoring()]
     for each in objects:
-        if not each["kind"].startswith("Cluster"):
+        if not each["kind"].startswith(("Cluster", "ValidatingAdmission")):
             each["metadata"]["namespace"] = namespace
         for subject in each.get("subjects", ()):
-            subject.setdefault("namespace", namespace)
+            subject["namespace"] = namespace if subject["name"] == "descheduler" else subject["namespace"]
     return objects
 
 

@@ -21,11 +21,21 @@ def as_text(checked: CheckedFile, problem: Problem) -> str:
 
 
 def as_json(checked: CheckedFile) -> dict[str, Any]:
-    problems = [
-        {"severity": p.severity, "line": p.span.line, "column": p.span.column, "field": p.field, "message": p.message}
-        for p in checked.problems
-    ]
-    return {"path": checked.path, "valid": checked.valid, "problems": problems}
+    def placed(problem: Problem) -> dict[str, Any]:
+        return {
+            "line": problem.span.line,
+            "column": problem.span.column,
+            "field": problem.field,
+            "message": problem.message,
+        }
+
+    problems = [{"severity": problem.severity, **placed(problem)} for problem in checked.problems]
+    return {
+        "path": checked.path,
+        "valid": checked.valid,
+        "problems": problems,
+        "advice": list(map(placed, checked.advice)),
+    }
 
 
 def as_annotation(checked: CheckedFile, problem: Problem) -> str:
@@ -35,7 +45,9 @@ def as_annotation(checked: CheckedFile, problem: Problem) -> str:
         f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in (place | {"title": problem.field or "descheduler policy"}).items()
     )
-    return f"::{problem.severity} {properties}::{_escaped(problem.message)}"
+    return (
+        f"::{'notice' if problem.severity == 'advice' else problem.severity} {properties}::{_escaped(problem.message)}"
+    )
 
 
 def _escaped(text: str) -> str:

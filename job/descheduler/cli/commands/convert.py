@@ -2,14 +2,15 @@
 
 from argparse import Namespace
 
-from descheduler.cli.output import print_json
-from descheduler.cli.policies import load_policy, prometheus_of
+from descheduler.cli.settings import policy_source
 from descheduler.exit_codes import OK
 from descheduler.policy.convert import as_yaml, modernized
+from descheduler.runner.console import print_json
+from descheduler.runner.policies import load_policy, prometheus_of
 
 
 def main(options: Namespace) -> int:
-    policy, _ = load_policy(options.path, options.prometheus_url)
+    policy = load_policy(policy_source(options, options.path))
     prometheus_of(policy)
     if options.output == "json":
         print_json(modernized(policy)[0])

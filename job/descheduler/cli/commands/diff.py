@@ -1,35 +1,28 @@
 """`descheduler diff`."""
 
-import os
 from argparse import Namespace
+from dataclasses import replace
 
-from descheduler.cli.output import print_json
-from descheduler.cli.policies import load_policy
-from descheduler.cli.sources import read_moment, reading
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.report import Report
+from descheduler.cli.settings import paper_settings, policy_source
 from descheduler.exit_codes import DIFFERENT, OK
-from descheduler.views import markdown
+from descheduler.runner import on_paper
+from descheduler.runner.console import print_html, print_json, print_page
+from descheduler.views import html, markdown
 from descheduler.views.diff import Diff
+from descheduler.views.policy_changes import policy_changes
 
 
 def main(options: Namespace) -> int:
-    reports = [Report("plan", path) for path in (options.old, options.new)]
-    reports[1].revision = options.policy_revision or None
-    sides = []
-    for report in reports:
-        if report.source != os.devnull:
-            policy, report.sha256 = load_policy(report.source, options.prometheus_url)
-            sides.append((Pipeline(policy), report))
-    with reading(options) as (stop, progress):
-        moment = read_moment(options, [pipeline for pipeline, _ in sides], stop, progress)
-        for pipeline, report in sides:
-            progress(f"Planning {report.source}")
-            moment.engine(options, pipeline, report).run()
-    difference = Diff(*reports)
+    sources = replace(policy_source(options, options.old), revision=None), policy_source(options, options.new)
+    old, new = on_paper.diff(*sources, paper_settings(options), with_outlook=options.output == "html")
+    difference = Diff(old.report, new.report, policy_changes(old.policy, new.policy))
     if options.output == "json":
         print_json(difference.as_json())
+    elif options.output == "markdown":
+        print(markdown.diff(difference))
+    elif options.output == "html":
+        print_html(html.diff(difference, new.outlook))
     else:
-        print(markdown.diff(difference) if options.output == "markdown" else difference.as_text())
-    failed = max(report.exit_code for report in reports)
+        print_page(difference.as_page(every_pod=options.all_pods))
+    failed = max(old.report.exit_code, new.report.exit_code)
     return failed or (DIFFERENT if options.exit_code and difference.differs else OK)

@@ -2,39 +2,26 @@
 
 from argparse import Namespace
 
-from descheduler.cli import output, signals
-from descheduler.cli.policies import load_policy
-from descheduler.cli.sources import read_moment
-from descheduler.cli.supervisor import Supervisor
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.report import Report
-from descheduler.cycle.spans import Spans
-from descheduler.cycle.stop import Stop, deadline
-from descheduler.views import bars, markdown
-from descheduler.views import report as report_view
+from descheduler.cli.settings import paper_settings, policy_source
+from descheduler.runner import on_paper
+from descheduler.runner.console import print_html, print_json, print_page
+from descheduler.runner.on_paper import Plan
+from descheduler.views import html, markdown
+from descheduler.views.plan import plan_page
 
 
 def main(options: Namespace) -> int:
-    report = Report("plan", options.policy, options.policy_revision or None)
-    stop = Stop(signals.stop_condition, deadline(options.timeout))
-
-    def work() -> None:
-        policy, report.sha256 = load_policy(options.policy, options.prometheus_url)
-        pipeline = Pipeline(policy)
-        engine = read_moment(options, [pipeline], stop, progress).engine(options, pipeline, report)
-        engine.stop, engine.progress = stop, progress
-        engine.run()
-
-    with output.progress() as progress:
-        final = Supervisor(report, Spans(), stop).run(work)
-    return show_plan(final, options.output)
+    source, settings = policy_source(options, options.policy), paper_settings(options)
+    return show_plan(on_paper.plan(source, settings, with_outlook=options.output != "json"), options)
 
 
-def show_plan(report: Report, form: str) -> int:
-    if form == "json":
-        output.print_json(report.as_json())
-    elif form == "markdown":
-        print(markdown.plan(report))
-    elif report.cluster:
-        print(*bars.charts(report), report_view.as_text(report), sep="\n\n")
-    return report.exit_code
+def show_plan(plan: Plan, options: Namespace) -> int:
+    if options.output == "json":
+        print_json(plan.report.as_json())
+    elif options.output == "markdown":
+        print(markdown.plan(plan.report, plan.outlook))
+    elif options.output == "html":
+        print_html(html.plan(plan.report, plan.outlook))
+    elif plan.report.cluster:
+        print_page(plan_page(plan.report, plan.outlook, every_pod=options.all_pods))
+    return plan.report.exit_code

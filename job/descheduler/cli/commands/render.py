@@ -2,16 +2,17 @@
 
 from argparse import Namespace
 
-from descheduler.cli.output import print_json
-from descheduler.cli.policies import load_policy, prometheus_of
+from descheduler.cli.settings import policy_source
 from descheduler.errors import InputError
 from descheduler.exit_codes import OK
 from descheduler.policy.convert import dump_yaml
+from descheduler.runner.console import print_json
+from descheduler.runner.policies import load_policy, prometheus_of
 from descheduler.views.manifests import DEFAULT_NAMESPACE, manifests
 
 
 def main(options: Namespace) -> int:
-    policy, _ = load_policy(options.path, options.prometheus_url)
+    policy = load_policy(policy_source(options, options.path))
     if policy.operator is None:
         raise InputError(f"{options.path}: render takes a KubeDescheduler; deploy any other policy with kustomize")
     prometheus_of(policy)

@@ -4,8 +4,8 @@ import platform
 from argparse import Namespace
 
 from descheduler import __version__
-from descheduler.cli.output import print_json
 from descheduler.exit_codes import OK
+from descheduler.runner.console import print_json
 
 
 def main(options: Namespace) -> int:

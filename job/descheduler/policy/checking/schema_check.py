@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
@@ -13,8 +14,10 @@ from descheduler.policy.checking.schema import Catalog, Schema
 from descheduler.policy.model import DEFAULT_EVICTOR
 from descheduler.policy.reading.problems import ProblemCollector
 from descheduler.policy.reading.tree import Item, Path
+from descheduler.policy.reading.yaml_reader import YamlError
 from descheduler.wording import did_you_mean, nearest, plural, some_of
 
+_MOST_ERRORS = 200
 _BOOLEANS = {
     spelling(word): value
     for value, words in ((True, ("y", "yes", "on")), (False, ("n", "no", "off")))
@@ -55,7 +58,10 @@ class SchemaCheck:
         for item in root.walk():
             if any(element.value is not None for element in item.elements):
                 item.value = [element for element in item.value if element.value is not None]
-        errors = list(Draft7Validator(self._schema).iter_errors(root.plain(nulls=True)))
+        errors = list(islice(Draft7Validator(self._schema).iter_errors(root.plain(nulls=True)), _MOST_ERRORS + 1))
+        if len(errors) > _MOST_ERRORS:
+            first = ".".join(map(str, errors[0].absolute_path))
+            raise YamlError(root.place, f"it breaks the schema in more than {_MOST_ERRORS} places, such as {first}")
         # A wrong type explains a value's other errors, and a misspelt key explains a missing one.
         errors.sort(key=lambda error: error.validator not in ("type", "additionalProperties"))
         rejected: dict[Item, Path] = {}
@@ -65,7 +71,9 @@ class SchemaCheck:
             item, schema = root.nearest(path), error.schema
             assert isinstance(schema, dict)
             if error.validator == "additionalProperties":
-                for key in _unknown_keys(item, schema):
+                if len(unknown := _unknown_keys(item, schema)) > _MOST_ERRORS:
+                    raise YamlError(item.place, f"it has more than {_MOST_ERRORS} unknown keys")
+                for key in unknown:
                     if self._reject_key(item.entries[key], key, path, schema):
                         rejected[item.entries[key]] = (*path, key)
                         suggested.add((item, nearest(key, schema.get("properties", ()))))
@@ -88,6 +96,9 @@ class SchemaCheck:
     def _reject_key(self, item: Item, key: str, parent: Path, schema: Schema) -> bool:
         """Whether the key is an error. One that isn't is dropped."""
         if item.value in (None, [], {}) and "args" not in parent:
+            # Helm values remove a chart's key in this way, so it is no error.
+            if key not in self._catalog:
+                self._problems.advise(item, f'the unknown key "{key}" is empty, so it is ignored')
             item.value = None
         elif parent[-1:] == ("plugins",) and item.plain() == {"enabled": [DEFAULT_EVICTOR]}:
             self._problems.warn(item, f'"{key}" is no extension point; remove it: {DEFAULT_EVICTOR} is always on')
@@ -107,6 +118,8 @@ class SchemaCheck:
             return "it holds an invisible character; type it again, with plain spaces before it"
         if key in self._catalog and key not in self._homes:
             return f"a plugin is enabled by name under plugins.{self._catalog[key].points[0]}.enabled"
+        if key == "includeSoftConstraints" and "constraints" in known:
+            return f"that is v1alpha1's spelling: {_V1ALPHA1_HINTS[key]}"
         if key in self._homes and not nearest(key, known, cutoff=0.9):
             return f"it belongs {some_of(self._homes[key], 2).replace(', ', ' or ')}"
         if key in _V1ALPHA1_HINTS:

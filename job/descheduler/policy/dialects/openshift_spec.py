@@ -86,8 +86,6 @@ class Customizations(Arguments):
     def check(self) -> Iterator[Finding]:
         both = self.threshold_priority is not None and self.threshold_priority_class_name
         yield from not_both("thresholdPriority", "thresholdPriorityClassName", both)
-        if self.dev_enable_soft_tainter:
-            yield Finding(("devEnableSoftTainter",), "the soft-tainter is left out: no node is tainted", "warning")
         for name, key in zip(self.__struct_fields__, self.__struct_encode_fields__, strict=True):
             if "Migration" in key and getattr(self, name):
                 yield Finding((key,), "has no effect: the KubevirtMigrationAware plugin is left out", "warning")
@@ -112,7 +110,16 @@ class OperatorSpec(Arguments):
 
     @property
     def dry_run(self) -> bool:
-        return self.mode == "Predictive"
+        return self.mode == "Predictive" or self.switched_off
+
+    @property
+    def switched_off(self) -> bool:
+        """In doubt, as with a misspelt state, it is."""
+        return self.management_state not in (None, "", "Managed", "Force")
+
+    @property
+    def soft_taints(self) -> bool:
+        return self.profile_customizations.dev_enable_soft_tainter
 
     @property
     def background_evictions(self) -> bool:
@@ -135,7 +142,7 @@ class OperatorSpec(Arguments):
                     yield Finding(("profiles", index), f"{name} can't be combined with {earlier}")
         deviation = ("profileCustomizations", "devDeviationThresholds")
         if KUBEVIRT in names:
-            message = "the operator's soft-tainter and KubevirtMigrationAware plugin are left out of this profile"
+            message = "KubevirtMigrationAware is left out of this profile, and soft taints need devEnableSoftTainter"
             yield Finding(("profiles", names.index(KUBEVIRT)), message, "warning")
             if custom.dev_deviation_thresholds and custom.dev_low_node_utilization_thresholds:
                 yield Finding(deviation, "can't be set together with devLowNodeUtilizationThresholds")

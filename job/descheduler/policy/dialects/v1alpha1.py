@@ -27,6 +27,7 @@ _BLOCKS = {
     "RemoveDuplicates": "removeDuplicates",
     "RemoveFailedPods": "failedPods",
 }
+_NOT_STRATEGIES = (DEFAULT_EVICTOR, "RemovePodsViolatingInterPodAffinity", "MakeRoomForPendingPods")
 _RENAMED = {"namespaces": "evictableNamespaces", "includeSoftConstraints": "constraints"}
 
 
@@ -83,7 +84,7 @@ def translate(root: Item, catalog: Catalog, problems: ProblemCollector, *, from_
 
 def _schema(catalog: Catalog) -> Schema:
     strategy = schema_of(_Strategy) | {"type": ["object", "null"]}
-    names = [name for name, spec in catalog.items() if spec.built_in and name != DEFAULT_EVICTOR]
+    names = [name for name, spec in catalog.items() if spec.built_in and name not in _NOT_STRATEGIES]
     body: Schema = {key: {} for key in _SETTINGS}
     body |= {key: {"type": ["boolean", "null"]} for key in EVICTOR_SWITCHES}
     body["strategies"] = strategy | {"properties": dict.fromkeys(names, strategy)}
@@ -106,7 +107,8 @@ def _profile(root: Item, strategy: Item, spec: PluginSpec, problems: ProblemColl
 
 def _args(strategy: Item, spec: PluginSpec, problems: ProblemCollector) -> Item:
     params = strategy.get("params") or strategy.derive({})
-    accepted = spec.arguments.__struct_encode_fields__
+    # The anti-affinity plugin's argument of this name is ours. In v1alpha1 it has always had no effect there.
+    accepted = set(spec.arguments.__struct_encode_fields__) - {"includeSoftConstraints"}
     args: dict[str, Any] = {}
     for key, item in params.entries.items():
         target = key if key in accepted else _RENAMED.get(key)

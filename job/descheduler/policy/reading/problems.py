@@ -1,12 +1,13 @@
 """What is wrong with a policy file, and where."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from descheduler.errors import InputError
 from descheduler.policy.reading.tree import Item, Span
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "advice"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class ProblemCollector(list[Problem]):
     def warn(self, item: Item, message: str, *, unrunnable: bool = False) -> None:
         self.append(Problem("warning", item.place, item.field, message, unrunnable))
 
+    def advise(self, item: Item, message: str) -> None:
+        self.append(Problem("advice", item.place, item.field, message))
+
     def missing(self, item: Item, message: str, *, from_chart: bool) -> None:
         if from_chart:
             self.warn(item, f"{message}; the Helm chart may supply it, but as it is it can't be run", unrunnable=True)
@@ -48,6 +52,7 @@ class CheckedFile:
     path: str
     lines: list[str]
     problems: list[Problem]
+    advice: Sequence[Problem] = ()
 
     @property
     def valid(self) -> bool:
@@ -55,7 +60,7 @@ class CheckedFile:
 
 
 class PolicyError(InputError):
-    def __init__(self, checked: CheckedFile, sha256: str) -> None:
-        self.checked, self.sha256 = checked, sha256
+    def __init__(self, checked: CheckedFile) -> None:
+        self.checked = checked
         self.messages = [p.located(checked.path) for p in checked.problems if p.severity == "error"]
         super().__init__("; ".join(self.messages))

@@ -45,6 +45,11 @@ class Item:
     def children(self) -> Iterable[tuple[str | int, "Item"]]:
         return self.value.items() if isinstance(self.value, dict) else enumerate(self.elements)
 
+    def child(self, step: str | int) -> "Item | None":
+        if isinstance(step, int):
+            return self.elements[step] if step < len(self.elements) else None
+        return self.entries.get(step)
+
     def get(self, *keys: str) -> "Item | None":
         """The item under these keys. Null is absent."""
         item: Item | None = self
@@ -60,7 +65,7 @@ class Item:
         """The item at a path, or the last one on the way that exists."""
         item = self
         for step in path:
-            child = dict(item.children()).get(step)
+            child = item.child(step)
             if child is None:
                 break
             item = child

@@ -28,11 +28,13 @@ class Found:
     ancestors: tuple[Item, ...] = ()
     form: Literal["plain", "helm", "operator"] = "plain"
     helm_version: Item | None = None
+    complete: bool = False
+    """Whether the chart's own values have been merged under these Helm values."""
 
     def at(self, *steps: str | int) -> "Found | None":
         found = self
         for step in steps:
-            child = dict(found.item.children()).get(step)
+            child = found.item.child(step)
             if child is None:
                 return None
             found = replace(found, item=child, path=(*found.path, step), ancestors=(*found.ancestors, child))
@@ -44,11 +46,22 @@ class Found:
         return [child for step, _ in parent.item.children() if (child := parent.at(step))] if parent else []
 
 
-def find_policies(text: str, problems: ProblemCollector) -> list[Found]:
-    """Raises YamlError if the file itself is not YAML."""
+def find_policies(text: str, problems: ProblemCollector, *, are_values: bool = False) -> list[Found]:
+    """Raises YamlError if the file itself is not YAML. With `are_values`, Helm values may leave out the policy."""
     finder = _Finder(text.split("\n"), problems)
     documents = [Found(item, text, index) for index, item in enumerate(read_documents(text))]
     found = [policy for document in documents for policy in finder.in_object(document, 0)]
+    if (
+        are_values
+        and not found
+        and not any(document.item.get("kind") or _lacks_only_its_header(document.item) for document in documents)
+    ):
+        top = documents[0] if documents else Found(Item(None, Span(1, 1)), text, 0)
+        return [
+            replace(
+                top, item=top.item.derive({}), form="helm", helm_version=top.item.get("deschedulerPolicyAPIVersion")
+            )
+        ]
     return found or [document for document in documents if _lacks_only_its_header(document.item)]
 
 

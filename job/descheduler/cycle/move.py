@@ -1,0 +1,90 @@
+"""One pod that is to go, and what can come of that."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from descheduler.cluster.pod import RESTARTED_AT, Pod
+from descheduler.cluster.workloads import Workload
+from descheduler.placement.forecast import Forecast
+from descheduler.placement.goal import Goal
+from descheduler.reasons import Reason
+from descheduler.wording import rfc3339
+
+Method = Literal["evict", "surge"]
+Result = Literal["evicted", "planned", "blocked", "skipped", "failed"]
+
+
+class Strength(NamedTuple):
+    """A workload's replicas at the moment when one of its pods is to go."""
+
+    wanted: int
+    ready: int
+    """Not counting those that have gone before it."""
+
+
+class Restart(NamedTuple):
+    """The value of the pod template's `restartedAt` annotation with which a surge begins, and the one before."""
+
+    value: str
+    previous: str | None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Move:
+    pod: Pod
+    workload: Workload
+    profile: str
+    plugin: str
+    reason: Reason
+    goal: Goal
+    wave: int
+    at: float
+    """When it was decided, by the cluster's clock."""
+    strength: Strength
+    method: Method = "evict"
+    forecast: Forecast | None = None
+
+    @property
+    def expects_replacement(self) -> bool:
+        owner = self.pod.controller
+        recreated = self.forecast is None or self.forecast.outcome != "gone"
+        return self.pod.live and owner is not None and owner.kind != "Node" and recreated
+
+    @property
+    def costs_a_ready_pod(self) -> bool:
+        return self.pod.serving and self.method == "evict"
+
+    @property
+    def restart(self) -> Restart:
+        return Restart(rfc3339(self.at), self.pod.annotations.get(RESTARTED_AT))
+
+
+class Answer(NamedTuple):
+    """What the cluster said to a move."""
+
+    result: Result
+    detail: Reason | None = None
+    unsure: bool = False
+    """It may have happened all the same, so it counts against the limits."""
+    lasting: bool = False
+    """Every later eviction would fail in the same way."""
+    background: bool = False
+    withdrawn: bool = False
+    """A last look showed that it must not be sent now. The pod is still there."""
+
+    @property
+    def goes(self) -> bool:
+        return self.result in ("evicted", "planned")
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """How a followed move ended."""
+
+    outcome: Literal["ready", "futile", "unready", "pending", "missing"]
+    pod: str | None
+    node: str | None
+    seconds: float
+    detail: str | None = None
+    failed: bool = False
+    """False too where the move is not to blame, as when its workload was deleted meanwhile."""

@@ -1,0 +1,1 @@
+"""A cluster on paper, for every command that must not touch the real one."""

@@ -1,0 +1,48 @@
+"""Whether a lone replica can be moved by a rollout restart, which starts the new pod before it stops the old."""
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.objects import Deployment
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.records import NumberOrShare
+from descheduler.cluster.workloads import Workload
+
+_SHAREABLE = {"ReadWriteMany", "ReadOnlyMany"}
+
+
+def why_no_surge(cluster: Cluster, pod: Pod, workload: Workload) -> str | None:
+    deployment = cluster.workloads.object_of(workload)
+    if not isinstance(deployment, Deployment):
+        return "its Deployment was not read" if workload.kind == "Deployment" else "no Deployment owns it"
+    if why := why_its_rollout_would_not_do(deployment):
+        return why
+    if cluster.workloads.is_rolling_out(workload):
+        return "its Deployment is in a rollout"
+    for name in pod.spec.claim_names:
+        claim = cluster.claims.get((pod.namespace, name))
+        if claim is None or not _SHAREABLE.intersection(claim.spec.access_modes):
+            return f"its claim {name} {'is ReadWriteOnce' if claim else 'was not read'}"
+    for budget in cluster.budgets_of(pod):
+        if budget.spec.max_unavailable in (0, "0%") or budget.spec.min_available == "100%":
+            return f"the PodDisruptionBudget {budget.metadata.name} allows no disruption at all"
+    return None
+
+
+def why_its_rollout_would_not_do(deployment: Deployment) -> str | None:
+    spec, rolling = deployment.spec, deployment.spec.strategy.rolling_update
+    if spec.replicas != 1:
+        return f"its Deployment wants {spec.replicas} replicas"
+    if spec.strategy.type != "RollingUpdate":
+        return f"its Deployment's strategy is {spec.strategy.type}"
+    if spec.paused:
+        return "its Deployment is paused"
+    # Of one replica, a share of maxSurge rounds up to 1, and one of maxUnavailable down to 0.
+    if not _percentage_of_one(rolling.max_surge) > 0 or not _percentage_of_one(rolling.max_unavailable) < 100:
+        return "its Deployment's rolling update may stop the old pod first"
+    return None
+
+
+def _percentage_of_one(value: NumberOrShare) -> float:
+    if isinstance(value, int):
+        return value * 100
+    digits = (value or "25%").removesuffix("%")
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else float("nan")

@@ -1,0 +1,1 @@
+"""Finding the cluster, and getting in, as kubectl does."""

@@ -1,0 +1,35 @@
+"""What an eviction is for, so that the forecast can tell whether it helps."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from descheduler.cluster.node_set import NO_NODES, NodeSet
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pod import Pod
+
+
+class Arrivals:
+    """Where the replacements of the pods evicted so far are forecast to land. In this base class there are none."""
+
+    def arriving_on(self, node: Node) -> Sequence[Pod]:
+        return ()
+
+    def destination(self, pod: Pod) -> Node | None:
+        return None
+
+    def net_moves(self, pods: frozenset[Pod], topology_key: str) -> Mapping[str, int]:
+        """How many of these pods each domain gains through their moves. A loss is negative."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Goal:
+    must_move: bool = True
+    """True for a plugin that relocates pods. False for one that cleans up, and is content if the pod returns."""
+    objection: Callable[[Node, Arrivals], str | None] | None = None
+    """Why landing on this node would mend nothing, worded to follow the node's name and a comma."""
+    clearing: NodeSet = NO_NODES
+    """The nodes that the plugin is making room on. Steering taints them together, and `allowPending` doesn't apply."""
+
+
+MOVE, RESTART = Goal(), Goal(must_move=False)

@@ -1,0 +1,75 @@
+"""The groups of pods that scheduling rules count. Each is a value, so equal rules share one count."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.constraints import PodAffinityTerm
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.records import Labels
+from descheduler.cluster.selectors import LabelSelector
+
+ANY_NAMESPACE = ""
+
+
+class PodGroup(Protocol):
+    def members(self, cluster: Cluster) -> Iterable[Pod]:
+        """Its placed pods."""
+
+    def contains(self, cluster: Cluster, pod: Pod) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Selected:
+    namespace: str
+    selector: LabelSelector
+
+    def members(self, cluster: Cluster) -> Iterable[Pod]:
+        return cluster.selected(self.namespace, self.selector)
+
+    def contains(self, cluster: Cluster, pod: Pod) -> bool:
+        return pod.namespace == self.namespace and self.selector.matches(pod.labels)
+
+
+@dataclass(frozen=True, slots=True)
+class Siblings:
+    """The pods of one owner that also have these labels."""
+
+    owner_uid: str
+    labels: Labels
+
+    def members(self, cluster: Cluster) -> Iterable[Pod]:
+        owned, labels = cluster.by_owner[self.owner_uid], self.labels.items()
+        return [pod for pod in owned if cluster.is_placed(pod) and labels <= pod.labels.items()]
+
+    def contains(self, cluster: Cluster, pod: Pod) -> bool:
+        for owner in pod.owners:
+            if owner.uid == self.owner_uid:
+                return self.labels.items() <= pod.labels.items()
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class MatchedBy:
+    """The pods that match every one of some affinity terms."""
+
+    terms: tuple[PodAffinityTerm, ...]
+    namespace: str
+
+    @classmethod
+    def terms_of(cls, pod: Pod, *terms: PodAffinityTerm) -> "MatchedBy":
+        return cls(terms, namespace_that_matters(pod, *terms))
+
+    def members(self, cluster: Cluster) -> Iterable[Pod]:
+        matched = cluster.matched_by(self.terms[0], self.namespace)
+        return matched if len(self.terms) == 1 else [pod for pod in matched if self.contains(cluster, pod)]
+
+    def contains(self, cluster: Cluster, pod: Pod) -> bool:
+        return all(cluster.term_matches(term, self.namespace, pod) for term in self.terms)
+
+
+def namespace_that_matters(pod: Pod, *terms: PodAffinityTerm) -> str:
+    """A term that names or selects namespaces means the same wherever its pod is."""
+    local = any(not term.namespaces and term.namespace_selector is None for term in terms)
+    return pod.namespace if local else ANY_NAMESPACE

@@ -1,0 +1,82 @@
+"""Questions that a plugin can ask about where pods would fit, once the moves so far have finished."""
+
+from typing import TYPE_CHECKING
+
+from descheduler.cluster.node_set import NodeSet, Tiers
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pod import Pod
+from descheduler.placement.forecast import why_not_modelled
+from descheduler.placement.projection import Projection
+from descheduler.placement.volumes import UnknownVolumeError, reachable_nodes
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from descheduler.placement.world import World
+
+
+class PlacementQueries:
+    """A plugin that uses these says so with `Needs(placement_queries=True)`."""
+
+    def __init__(self, projection: Projection) -> None:
+        self._projection = projection
+
+    def can_forecast(self, pod: Pod) -> bool:
+        try:
+            reachable_nodes(self._projection.cluster, pod)
+        except UnknownVolumeError:
+            return False
+        return why_not_modelled(pod) is None
+
+    def feasible_nodes(self, pod: Pod) -> NodeSet:
+        """The nodes on which the scheduler could put the pod, or its replacement, as far as the forecast knows."""
+        with self._without(pod):
+            return self._projection.forecaster.scheduler.options(self._world, pod, self._reachable(pod)).feasible
+
+    def permitted_nodes(self, pod: Pod) -> NodeSet:
+        """The same, if every node had room."""
+        with self._without(pod):
+            return self._projection.forecaster.scheduler.options(self._world, pod, self._reachable(pod)).permitted
+
+    def nodes_with_its_companions(self, pod: Pod) -> NodeSet:
+        """The nodes that satisfy the pod's required pod affinity."""
+        with self._without(pod):
+            return self._projection.forecaster.scheduler.affinity.attracted(self._world, pod)
+
+    def aversion(self, pod: Pod) -> Tiers:
+        """Every node by the weight with which the pod's preferred anti-affinity objects to it."""
+        with self._without(pod):
+            affinity = self._projection.forecaster.scheduler.affinity
+            return affinity.aversion(self._world, pod, self._projection.cluster.nodes.all)
+
+    def aversion_to_own_node(self, pod: Pod) -> float:
+        own = self._projection.cluster.nodes.by_name[pod.node].bit
+        with self._without(pod):
+            return max(self._projection.forecaster.scheduler.affinity.aversion(self._world, pod, own))
+
+    def shortfall(self, pod: Pod, node: Node) -> dict[str, float]:
+        """How much of each resource the node lacks for the pod."""
+        ledger = self._world.ledger
+        lacking = {name: wanted - ledger.left(node, name) for name, wanted in ledger.wants(pod).items()}
+        return {name: amount for name, amount in lacking.items() if amount > 0}
+
+    def receiving_nodes(self) -> NodeSet:
+        """The nodes that a replacement is headed for."""
+        return self._world.receiving | self._projection.forecaster.worlds[0].receiving
+
+    def destination(self, pod: Pod) -> Node | None:
+        """Where the replacement of a pod that has gone in this wave is forecast to land."""
+        return self._world.destination(pod)
+
+    @property
+    def _world(self) -> "World":
+        return self._projection.forecaster.worlds[-1]
+
+    def _without(self, pod: Pod) -> "AbstractContextManager[None]":
+        return self._world.supposing_gone(pod)
+
+    def _reachable(self, pod: Pod) -> NodeSet:
+        try:
+            return reachable_nodes(self._projection.cluster, pod)
+        except UnknownVolumeError:
+            return self._projection.cluster.nodes.all

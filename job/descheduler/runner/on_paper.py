@@ -1,0 +1,135 @@
+"""`plan`, `diff`, `explain`, `simulate` and `demo`: the job's own loop, on a paper cluster."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from descheduler.cycle.engine import CycleOptions
+from descheduler.cycle.journal import Journal
+from descheduler.cycle.journal_log import JournalLog
+from descheduler.cycle.paper.outlook import Outlook
+from descheduler.cycle.paper.simulation import Simulation, moves_of, time_between_cycles, when_time_lifts_a_refusal
+from descheduler.cycle.report import Report
+from descheduler.cycle.stop import Stop, deadline
+from descheduler.cycle.subject import Subject, find_subject
+from descheduler.policy.loaded import Policy
+from descheduler.runner import console, signals
+from descheduler.runner.console import Progress
+from descheduler.runner.paper_cluster import PaperRun, starting_point
+from descheduler.runner.policies import check_against_timeout, load_policy
+from descheduler.runner.settings import PaperSettings, PolicySource
+from descheduler.runner.supervisor import Supervisor, within_timeout
+
+T = TypeVar("T")
+
+
+class Plan(NamedTuple):
+    report: Report
+    outlook: Outlook | None = None
+    policy: Policy | None = None
+
+
+def plan(source: PolicySource, settings: PaperSettings, *, with_outlook: bool) -> Plan:
+    """Like a run, it has a report even when it fails."""
+    journal, stop = new_journal(source), Stop(signals.stop_condition, deadline(settings.timeout))
+    outlooks: list[Outlook | None] = [None]
+
+    def work() -> None:
+        policy = _load(source, settings, journal)
+        run = PaperRun(policy, starting_point(settings, [policy], stop, progress), stop, _options(settings, progress))
+        outlooks.append(one_cycle(run, journal, with_outlook=with_outlook))
+
+    with console.progress() as progress:
+        Supervisor(journal, stop).run(work)
+    return Plan(Report(journal), outlooks[-1])
+
+
+def diff(old: PolicySource, new: PolicySource, settings: PaperSettings, *, with_outlook: bool) -> tuple[Plan, Plan]:
+    def work(stop: Stop, progress: Progress) -> tuple[Plan, Plan]:
+        journals = [new_journal(old, listener := JournalLog()), new_journal(new, listener)]
+        policies = [
+            None if source.path == os.devnull else _load(source, settings, journal)
+            for source, journal in zip((old, new), journals, strict=True)
+        ]
+        start = starting_point(settings, [policy for policy in policies if policy], stop, progress)
+
+        def side(policy: Policy | None, journal: Journal, with_outlook: bool) -> Plan:
+            progress(f"Planning {journal.source}")
+            if policy is None:
+                return Plan(Report(journal))
+            outlook = one_cycle(
+                PaperRun(policy, start, stop, _options(settings, progress)), journal, with_outlook=with_outlook
+            )
+            return Plan(Report(journal), outlook, policy)
+
+        return side(policies[0], journals[0], False), side(policies[1], journals[1], with_outlook)
+
+    return _supervised(work, settings)
+
+
+def explain(name: str, source: PolicySource, settings: PaperSettings) -> tuple[Subject, Report]:
+    def work(stop: Stop, progress: Progress) -> tuple[Subject, Report]:
+        policy = _load(source, settings, journal := new_journal(source))
+        run = PaperRun(policy, starting_point(settings, [policy], stop, progress), stop, _options(settings, progress))
+        subject = find_subject(run.projection.cluster, name, run.paper.now())
+        run.cycle(journal, explain=subject.pods)
+        return subject, Report(journal)
+
+    return _supervised(work, settings)
+
+
+def simulate(source: PolicySource, settings: PaperSettings, *, most_cycles: int, interval: float) -> Simulation:
+    def work(stop: Stop, progress: Progress) -> Simulation:
+        listener = JournalLog()
+        policy = _load(source, settings, first := new_journal(source, listener))
+        run = PaperRun(
+            policy, starting_point(settings, [policy], stop, progress), stop, _options(settings, lambda _: None)
+        )
+        run.remember_nodes()
+        reports, settles = list[Report](), False
+        while len(reports) < most_cycles and not settles:
+            progress(f"Simulating cycle {len(reports) + 1}")
+            journal = first.copy()
+            journal.listeners.append(listener)
+            run.cycle(journal)
+            run.paper.settle()
+            reports.append(report := Report(journal))
+            now = run.paper.now()
+            resumes_at = when_time_lifts_a_refusal(report, run.projection.cluster.inventory.history, now)
+            settles = not moves_of(report) and resumes_at is None
+            run.paper.move_clock_to(
+                max(now + time_between_cycles(policy, interval), 0 if moves_of(report) else resumes_at or 0)
+            )
+        outlook = run.outlook()
+        assert outlook
+        return Simulation(reports, outlook, settles)
+
+    return _supervised(work, settings)
+
+
+def one_cycle(run: PaperRun, journal: Journal, *, with_outlook: bool) -> Outlook | None:
+    if with_outlook:
+        run.remember_nodes()
+    run.cycle(journal)
+    return run.outlook()
+
+
+def new_journal(source: PolicySource, log: JournalLog | None = None, trace_id: str | None = None) -> Journal:
+    journal = Journal("plan", source.path, source.revision, trace_id)
+    journal.listeners.append(log or JournalLog())
+    return journal
+
+
+def _load(source: PolicySource, settings: PaperSettings, journal: Journal) -> Policy:
+    policy = load_policy(source, journal)
+    check_against_timeout(policy, settings.timeout)
+    return policy
+
+
+def _options(settings: PaperSettings, progress: Progress) -> CycleOptions:
+    return CycleOptions(background=settings.background_evictions, progress=progress)
+
+
+def _supervised(work: Callable[[Stop, Progress], T], settings: PaperSettings) -> T:
+    with console.progress() as progress:
+        return within_timeout(lambda stop: work(stop, progress), settings.timeout)

@@ -1,0 +1,58 @@
+"""`snapshot`: reads all that any plan could need, and saves it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from descheduler.cluster.needs import Needs
+from descheduler.cluster.objects import (
+    BUDGET,
+    CLAIM,
+    METRICS_KINDS,
+    NAMESPACE,
+    PRIORITY_CLASS,
+    REFINING_KINDS,
+    VOLUME,
+    Inventory,
+)
+from descheduler.cycle.pipeline import Pipeline
+from descheduler.cycle.steps import Steps
+from descheduler.cycle.stop import Stop
+from descheduler.errors import ClusterError
+from descheduler.runner import console
+from descheduler.runner.policies import load_policy
+from descheduler.runner.reading import Session
+from descheduler.runner.settings import CycleSettings, PolicySource
+from descheduler.runner.supervisor import within_timeout
+from descheduler.snapshot.write import write_snapshot
+
+log = logging.getLogger(__name__)
+
+
+def save_snapshot(path: str, settings: CycleSettings, usage_for: Sequence[PolicySource], *, metrics: bool) -> Inventory:
+    policies = [load_policy(source) for source in usage_for]
+    kinds = {NAMESPACE, BUDGET, CLAIM, PRIORITY_CLASS, *REFINING_KINDS, *(METRICS_KINDS if metrics else ())}
+    needs = Needs(kinds=frozenset(kinds), condition_times=True, volumes=True)
+    for policy in policies:
+        needs |= Pipeline(policy).needs(on_paper=True)
+
+    def read(stop: Stop) -> tuple[Inventory, float]:
+        session = Session(settings.connection, stop, replace(needs, history=False))
+        inventory = session.read(policies, Steps(), log.warning, progress)
+        try:
+            inventory.history = session.history.read()
+        except ClusterError as error:
+            log.warning("the snapshot has no history, so plans on it know of no back-off: %s", error.__cause__ or error)
+        return inventory, session.client.server_time()
+
+    with console.progress() as progress:
+        inventory, now = within_timeout(read, settings.timeout)
+    for source, why in inventory.unavailable.items():
+        if source is VOLUME:
+            log.warning("%s, so forecasts for pods with claims will be unknown", why)
+        elif source in REFINING_KINDS:
+            log.warning("%s, so the snapshot does without them", why)
+        else:
+            raise ClusterError(why)
+    write_snapshot(path, inventory, now)
+    return inventory

@@ -1,0 +1,150 @@
+"""The span tree of one cycle. The first steps are traced as they happen; the rest is drawn from the report."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from descheduler.cycle.report import Decision, PluginRun, Report
+from descheduler.cycle.steps import Attributes, Steps
+from descheduler.errors import describe
+
+# Jaeger's UI struggles with tens of thousands of spans. With a cap for each result, a flood
+# of one kind can't crowd out the failed or blocked evictions.
+MAX_EVICTION_SPANS_PER_RESULT = 500
+MOVE_SPANS = ("EvictPod", "AwaitReplacement")
+
+
+class Spans(Steps):
+    def __init__(self, tracer: trace.Tracer, parent: Context) -> None:
+        self._tracer = tracer
+        self._root = tracer.start_span("cycle", parent)
+        self._open = [self._root]
+        self._drawn: Counter[str] = Counter()
+        self._omitted = 0
+        if self._root.is_recording():
+            self.trace_id = trace.format_trace_id(self._root.get_span_context().trace_id)
+
+    @contextmanager
+    def step(
+        self, name: str, attributes: Attributes | None = None, period: tuple[int, int] | None = None
+    ) -> Iterator[None]:
+        start, end = period or (None, None)
+        span = self._tracer.start_span(name, trace.set_span_in_context(self._open[-1]), start_time=start)
+        self._open.append(span)
+        self.annotate(attributes or {})
+        try:
+            yield
+        except Exception as error:
+            self.fail(describe(error))
+            raise
+        finally:
+            if span in self._open:  # Unless `finish` has ended it for a thread that was left behind.
+                self._open.remove(span)
+                span.end(end)
+
+    def annotate(self, attributes: Attributes) -> None:
+        if (span := self._open[-1]).is_recording():
+            plain = {
+                key: str(value) if isinstance(value, str) else value
+                for key, value in attributes.items()
+                if value is not None
+            }
+            span.set_attributes(plain)
+
+    def fail(self, message: str) -> None:
+        for span in list(self._open):
+            if span.is_recording():
+                span.set_status(trace.StatusCode.ERROR, message[:1000])
+
+    def finish(self, report: Report, cut_short: str | None = None) -> None:
+        while len(self._open) > 1:
+            self._open.pop().end()
+        if self._root.is_recording():
+            for (wave, operation, profile), runs in groupby(
+                report.runs, lambda run: (run.wave, run.operation, run.profile)
+            ):
+                self._draw_profile(profile, operation, wave if report.in_waves else None, list(runs), cut_short)
+        for message in filter(None, [*(failure.message for failure in report.problems[-1:]), report.bug, cut_short]):
+            self.fail(message)
+        waves = max((run.wave for run in report.runs), default=0)
+        self.annotate(
+            {
+                "policy.source": report.source,
+                "policy.sha256": report.sha256,
+                "policy.revision": report.revision,
+                "dry_run": report.mode != "run",
+                "exit_code": report.exit_code,
+                **_result_counts(report.decisions),
+                "omitted_spans": self._omitted,
+                **({"waves": waves, "wrong_forecasts": report.wrong_forecasts} if report.in_waves else {}),
+                "breaker": report.breaker,
+            }
+        )
+        self._root.end()
+
+    def _draw_profile(
+        self, name: str, operation: str, wave: int | None, runs: list[PluginRun], cut_short: str | None
+    ) -> None:
+        common = {"profile": name, "operation": operation, "wave": wave}
+        with self.step(f"profile {name}", common, (runs[0].started_ns, runs[-1].ended_ns or time.time_ns())):
+            for run in runs:
+                omitted_before = self._omitted
+                with self.step(
+                    run.plugin, {"plugin": run.plugin, **common}, (run.started_ns, run.ended_ns or time.time_ns())
+                ):
+                    for decision in run.decisions:
+                        self._draw_move(decision, wave)
+                    for message in [*run.errors, *([cut_short] if cut_short and run.ended_ns is None else [])]:
+                        self.fail(message)
+                    omitted = self._omitted - omitted_before or None
+                    self.annotate({**_result_counts(run.decisions), "idle": run.idle, "omitted_spans": omitted})
+
+    def _draw_move(self, decision: Decision, wave: int | None) -> None:
+        move, end, failure = decision.move, decision.replacement, decision.failure
+        kind = failure.kind if failure else decision.result
+        self._drawn[kind] += 1
+        if self._drawn[kind] > MAX_EVICTION_SPANS_PER_RESULT:
+            self._omitted += 1
+        else:
+            workload = {"workload": str(move.workload), "k8s.namespace.name": move.pod.namespace}
+            attributes = {
+                "k8s.pod.name": move.pod.name,
+                "k8s.node.name": move.pod.node,
+                "reason": move.reason,
+                "result": decision.result,
+                "detail": decision.detail,
+                **({"wave": wave, "method": move.method} if wave else {}),
+                **{f"forecast.{key}": value for key, value in (vars(move.forecast) if move.forecast else {}).items()},
+            }
+            with self.step("EvictPod", workload | attributes, (decision.started_ns, decision.answered_ns)):
+                if end:
+                    ending = {
+                        "outcome": end.outcome,
+                        "k8s.pod.name": end.pod and end.pod.partition("/")[2],
+                        "k8s.node.name": end.node,
+                    }
+                    with self.step(
+                        "AwaitReplacement",
+                        workload | ending | {"detail": end.detail},
+                        (decision.answered_ns, decision.followed_ns),
+                    ):
+                        if failure:
+                            self.fail(failure.message)
+                elif failure:
+                    self.fail(failure.message)
+        if failure:
+            self.fail(failure.message)
+
+
+def _result_counts(decisions: Iterable[Decision]) -> Attributes:
+    """On a dry run, `evicted` counts what would be."""
+    totals = Counter[str](decision.result for decision in decisions)
+    return {
+        "evicted": totals["evicted"] + totals["planned"],
+        **{each: totals[each] for each in ("blocked", "skipped", "failed")},
+    }

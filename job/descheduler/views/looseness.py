@@ -1,0 +1,95 @@
+"""Which way each argument of a policy loosens it. Where that can't be told, a change counts as loosening."""
+
+import json
+import math
+from typing import Any
+
+from descheduler.cluster.cluster import SYSTEM_CRITICAL_PRIORITY
+from descheduler.policy.arguments import Namespaces
+from descheduler.policy.duration import parse_duration
+
+_DURATIONS = ("minPodAge", "waitForReady", "backoff", "minPendingTime")
+_HIGHER_IS_LOOSER = ("maxUnavailable", "node")
+_LOWER_IS_LOOSER = (
+    *_DURATIONS,
+    "minReplicas",
+    "maxPodLifeTimeSeconds",
+    "podRestartThreshold",
+    "minPodLifetimeSeconds",
+    "numberOfNodes",
+)
+_FROM_STRICT_TO_LOOSE = {
+    "mode": ["Enforce", "Report", "Disabled"],
+    "loneReplica": ["Keep", "Surge", "Evict"],
+    "noEvictionPolicy": ["Mandatory", "Preferred"],
+    "nodeFit": [True, False],
+    "topologyBalanceNodeFit": [True, False],
+}
+_LISTS_THAT_SPARE = ("exclude", "excludedTaints", "excludeOwnerKinds", "podProtections", "evictionModes")
+_HARMLESS = ("evictionFailureEventNotification", "metricsProviders", "placement.scoring")
+
+
+def is_same(key: str, old: Any, new: Any) -> bool:
+    return bool(_normal(key, old) == _normal(key, new))
+
+
+def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool:
+    """`key` is a dotted path, and `siblings` has the new policy's other arguments."""
+    name, old, new = key.rpartition(".")[2], _normal(key, old), _normal(key, new)
+    if key.startswith(_HARMLESS):
+        return False
+    if key.startswith(("thresholds.", "targetThresholds.")):
+        return _is_looser_threshold(key, old, new, deviation=bool(siblings.get("useDeviationThresholds")))
+    if name.startswith("maxNoOfPods") or name in _HIGHER_IS_LOOSER:
+        comparable = None in (old, new) or isinstance(old, str) == isinstance(new, str)
+        return not comparable or _amount(new, math.inf) > _amount(old, math.inf)
+    if name in _LOWER_IS_LOOSER:
+        return _amount(new, -1) < _amount(old, -1)
+    if name == "gracePeriodSeconds":
+        return _amount(new, math.inf) < _amount(old, math.inf)
+    if name in _FROM_STRICT_TO_LOOSE:
+        order: list[Any] = _FROM_STRICT_TO_LOOSE[name]  # type: ignore[assignment]
+        return old in order and order.index(old) < (order.index(new) if new in order else len(order))
+    if name == "priorityThreshold":
+        values = [(each or {}).get("value", SYSTEM_CRITICAL_PRIORITY) for each in (old, new)]
+        return (any("name" in (each or {}) for each in (old, new)) and old is not None) or bool(values[1] > values[0])
+    if isinstance(old, list) or isinstance(new, list):
+        return _is_looser_list(key, old, new)
+    return bool(new) if isinstance(new, bool) else old is not None  # A selector that is added only narrows.
+
+
+def _is_looser_threshold(key: str, old: float | None, new: float | None, *, deviation: bool) -> bool:
+    """A node is underused if it is under every threshold, and overused if it is over any."""
+    if old is None or new is None:
+        return (new is None) == key.startswith("thresholds.")
+    return new < old if deviation or key.startswith("target") else new > old
+
+
+def _is_looser_list(key: str, old: list[Any] | None, new: list[Any] | None) -> bool:
+    name = key.rpartition(".")[2]
+    if key.lower().endswith("namespaces.exclude"):
+        return any(not new or Namespaces(exclude=tuple(new)).admits(pattern) for pattern in old or ())
+    if name in _LISTS_THAT_SPARE or name == "windows":
+        narrowed_windows = name == "windows" and bool(old)  # A further window lets its pods go at further times.
+        return narrowed_windows or any(each not in (new or ()) for each in old or ())
+    if name == "protectedStorageClasses":  # With none listed, every class is protected.
+        return bool(new) and (not old or any(each not in (new or ()) for each in old))
+    # The rest say what to evict. Without one, everything matches.
+    return old is not None and (new is None or any(each not in old for each in new))
+
+
+def _normal(key: str, value: Any) -> Any:
+    name = key.rpartition(".")[2]
+    if name in _DURATIONS and value is not None:
+        return parse_duration(value)
+    if name == "constraints":
+        return sorted(value or ["DoNotSchedule"])
+    if name == "noEvictionPolicy":
+        return value or "Preferred"
+    if isinstance(value, list):
+        return sorted(value, key=json.dumps) if value or name == "includedTaints" else None
+    return None if value == "" else value
+
+
+def _amount(value: Any, absent: float) -> float:
+    return absent if value is None else float(str(value).strip("%\n"))

@@ -1,0 +1,183 @@
+"""What has changed in a policy's meaning, whatever any cluster holds. Spelling, order and defaults don't count."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from descheduler.plugins.default_evictor_args import EvictorArgs
+from descheduler.policy.arguments import Arguments
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import DEFAULT_EVICTOR, Profile, Settings
+from descheduler.views.looseness import is_looser, is_same
+
+Facts = dict[str, Any]
+_SCOPE_KEYS = ("namespaces", "evictableNamespaces", "labelSelector", "namespaceLabelSelector", "nodeSelector")
+_WHOLE_VALUES = ("labelSelector", "namespaceLabelSelector", "priorityThreshold")
+
+
+class PolicyChange(NamedTuple):
+    area: str
+    """`limits`, `protections`, `scope`, `plugins`, `thresholds` or `settings`."""
+    text: str
+    loosened: bool
+    """Whether it may let a pod go, or go sooner, that the old policy kept."""
+
+
+def policy_changes(old: Policy | None, new: Policy | None) -> list[PolicyChange]:
+    """None is no policy at all. What was loosened comes first."""
+    changes = list(_of_profiles(old.profiles if old else [], new.profiles if new else []))
+    if old and new:
+        changes = [*_of_settings(old.settings, new.settings), *changes]
+        if (old.forces_dry_run, new.forces_dry_run) in ((True, False), (False, True)):
+            text = "it becomes a dry run" if new.forces_dry_run else "it is no longer a dry run, and evicts"
+            changes.insert(0, PolicyChange("settings", text, old.forces_dry_run))
+    return sorted(dict.fromkeys(changes), key=lambda change: not change.loosened)
+
+
+def _of_settings(old: Settings, new: Settings) -> Iterator[PolicyChange]:
+    before, after = _facts(old), _facts(new)
+    if (old.disruption is None) != (new.disruption is None):
+        before, after = (
+            {key: value for key, value in facts.items() if not key.startswith("disruption")}
+            for facts in (before, after)
+        )
+        removed = (
+            "the disruption block is removed: pods are evicted without regard to their workloads, and not followed"
+        )
+        yield PolicyChange(
+            "protections", "a disruption block is added" if new.disruption else removed, new.disruption is None
+        )
+    for key in _differing(before, after):
+        area = "limits" if key.startswith("maxNo") else "scope" if key in _SCOPE_KEYS else "settings"
+        yield _change("protections" if key.startswith(("disruption", "placement")) else area, "", key, before, after)
+
+
+def _of_profiles(old: list[Profile], new: list[Profile]) -> Iterator[PolicyChange]:
+    """A plugin is paired with its namesake in the profile of the same name, or else in any other."""
+    before, after = _strategies(old), _strategies(new)
+    pairs: list[tuple[tuple[Profile, str], tuple[Profile, str]]] = []
+    for same_profile in (True, False):
+        for entry in list(after):
+            match = next(
+                (
+                    each
+                    for each in before
+                    if each[1] == entry[1] and (each[0].name == entry[0].name or not same_profile)
+                ),
+                None,
+            )
+            if match:
+                pairs.append((match, entry))
+                before.remove(match)
+                after.remove(entry)
+    yield from (
+        PolicyChange("plugins", f"{name} is enabled in the profile {profile.name}", True) for profile, name in after
+    )
+    yield from (
+        PolicyChange("plugins", f"{name} is no longer enabled in the profile {profile.name}", False)
+        for profile, name in before
+    )
+    for (old_profile, name), (profile, _) in pairs:
+        where = f"{profile.name}: " if len(new) > 1 else ""
+        old_args, new_args = _arguments(old_profile), _arguments(profile)
+        for plugin in (name, *dict.fromkeys([*_filters(old_profile), *_filters(profile)])):
+            if plugin in old_args and plugin in new_args:
+                yield from _of_arguments(
+                    f"{where}{plugin} ", old_args[plugin], new_args[plugin], is_filter=plugin != name
+                )
+            else:
+                yield PolicyChange(
+                    "protections",
+                    f"{where}the filter {plugin} is {'added' if plugin in new_args else 'removed'}",
+                    plugin in old_args,
+                )
+
+
+def _of_arguments(owner: str, old: Arguments, new: Arguments, *, is_filter: bool) -> Iterator[PolicyChange]:
+    before, after = _facts(old), _facts(new)
+    for key in _differing(before, after):
+        area = "scope" if key.startswith(_SCOPE_KEYS) else "protections" if is_filter else "thresholds"
+        yield _change("limits" if key.startswith("evictionLimits") else area, owner, key, before, after)
+
+
+def _change(area: str, owner: str, key: str, before: Facts, after: Facts) -> PolicyChange:
+    old, new = before.get(key), after.get(key)
+    if (
+        isinstance(old, list)
+        and isinstance(new, list)
+        and old
+        and new
+        and all(isinstance(each, str | int) for each in old + new)
+    ):
+        parts = [
+            (verb, [str(each) for each in one if each not in other])
+            for verb, one, other in (("gains", new, old), ("loses", old, new))
+        ]
+        words = " and ".join(f"{verb} {', '.join(items)}" for verb, items in parts if items)
+    else:
+        words = f"was {_shown(old)}, and is now {_shown(new)}"
+    return PolicyChange(area, f"{owner}{key} {words}", is_looser(key, old, new, after))
+
+
+def _differing(before: Facts, after: Facts) -> list[str]:
+    return [key for key in dict.fromkeys([*before, *after]) if not is_same(key, before.get(key), after.get(key))]
+
+
+def _facts(arguments: Arguments) -> Facts:
+    """Every argument, defaults included, by its dotted path."""
+    data = json.loads(msgspec.json.encode(arguments))
+    if isinstance(arguments, EvictorArgs):  # Two spellings say which protections are on.
+        classes = [each.name for each in arguments.pod_protections.config.claims.protected_storage_classes]
+        data = {key: value for key, value in data.items() if not key.startswith(("evict", "ignore", "podProtections"))}
+        data |= {"podProtections": sorted(arguments.protections()), "protectedStorageClasses": classes}
+    if isinstance(arguments, Settings):
+        data = {key: value for key, value in data.items() if key != "metricsCollector"}
+        data["metricsProviders"] = {
+            "KubernetesMetrics": arguments.supplies("KubernetesMetrics"),
+            "Prometheus": msgspec.to_builtins(arguments.prometheus()),
+        }
+    if "metricsUtilization" in data:
+        data["metricsUtilization"] = {
+            "source": arguments.metrics_source(),
+            "prometheus": data["metricsUtilization"]["prometheus"],
+        }
+    return dict(_flattened(data, ""))
+
+
+def _flattened(data: Facts, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict) and key in _WHOLE_VALUES:
+            yield prefix + key, {name: part for name, part in value.items() if part or part == 0} or None
+        elif isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _strategies(profiles: list[Profile]) -> list[tuple[Profile, str]]:
+    return [
+        (profile, each.name)
+        for profile in profiles
+        for each in (*profile.plugins["deschedule"], *profile.plugins["balance"])
+    ]
+
+
+def _filters(profile: Profile) -> list[str]:
+    return [
+        DEFAULT_EVICTOR,
+        *(each.name for each in (*profile.plugins["filter"], *profile.plugins["preEvictionFilter"])),
+    ]
+
+
+def _arguments(profile: Profile) -> dict[str, Arguments]:
+    return {each.name: each.args for listed in profile.plugins.values() for each in listed}
+
+
+def _shown(value: Any) -> str:
+    if value is None or value == "" or value == []:
+        return "not set"
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ", ".join(value)
+    return value if isinstance(value, str) else f"{value:g}" if isinstance(value, float) else json.dumps(value)

@@ -1,0 +1,112 @@
+"""A report in a few sentences."""
+
+import time
+from collections import Counter
+
+from descheduler.cycle.impact import Impact
+from descheduler.cycle.report import Report
+from descheduler.placement.forecast import Forecast
+from descheduler.wording import age, plural, rfc3339, some_of
+
+_MOST_FAILURES = 5
+
+
+def summary(report: Report) -> list[str]:
+    """The totals and the failures: short enough for a pod's termination log."""
+    return [
+        totals(report),
+        *_replacements(report),
+        *_futility(report),
+        *troubles(report),
+        *([f"Trace {report.trace_id}"] if report.trace_id else []),
+    ]
+
+
+def troubles(report: Report) -> list[str]:
+    shown = report.failures[:_MOST_FAILURES]
+    lines = [f"Failed ({each.kind}{f', {each.plugin}' if each.plugin else ''}): {each.message}" for each in shown]
+    if len(report.failures) > len(shown):
+        lines.append(f"... and {plural(len(report.failures) - len(shown), 'more failure')}.")
+    for condition, text in (
+        (report.bug, f"Failed (a bug): {report.bug}"),
+        (report.breaker, f"Held back: {report.breaker}."),
+        (report.signal, "Stopped by a signal."),
+        (report.idle, f"Nothing to do: {report.idle}."),
+    ):
+        lines += [text] if condition else []
+    return lines
+
+
+def went(report: Report) -> str:
+    return "Evicted" if report.mode == "run" else "Would evict"
+
+
+def totals(report: Report) -> str:
+    if report.cluster is None:
+        return "Nothing was evicted."
+    counts = report.totals
+    size = f"{plural(report.cluster.pods, 'pod')} on {plural(report.cluster.nodes, 'node')}"
+    waves = len({decision.move.wave for decision in report.decisions if decision.goes})
+    rest = ", ".join(
+        f"{count:,} {result}" for result, count in sorted(counts.items()) if result not in ("evicted", "planned")
+    )
+    in_waves, dry = (
+        f", in {waves} waves" if waves > 1 else "",
+        " This was a dry run." if report.mode == "dry-run" else "",
+    )
+    going = counts["evicted"] + counts["planned"]
+    return f"{went(report)} {going:,} of {size}{in_waves}{f'; {rest}' if rest else ''}.{dry}"
+
+
+def outage(impacts: list[Impact]) -> str | None:
+    down = [str(impact.workload) for impact in impacts if impact.goes_down]
+    verb = "GOES" if len(down) == 1 else "GO"
+    return f"{plural(len(down), 'workload')} {verb} DOWN, with no pod Ready: {some_of(down)}." if down else None
+
+
+def circumstances(report: Report) -> list[str]:
+    """How far to trust a plan: the age of its snapshot, and what it was asked to suppose."""
+    lines = [f"What if: {text}." for text in report.supposed]
+    if report.snapshot is None:
+        return lines
+    if (captured_at := report.snapshot.captured_at) is None:
+        return ["The snapshot's age is unknown: the file doesn't say when it was taken.", *lines]
+    seconds = max(0, time.time() - captured_at)
+    step = 86400 if seconds > 2 * 86400 else 3600 if seconds > 2 * 3600 else 60
+    return [f"The snapshot is {age(seconds // step * step)} old: it was taken at {rfc3339(captured_at)}.", *lines]
+
+
+def forecast_words(forecast: Forecast | None) -> str:
+    if forecast is None:
+        return ""
+    if forecast.futile:
+        return f"futile: {forecast.futile}"
+    return {
+        "moves": f"moves to {forecast.node}",
+        "returns": f"returns to {forecast.node}",
+        "pending": f"stays Pending: {forecast.detail}",
+        "gone": "not recreated",
+        "unknown": f"unknown: {forecast.detail}",
+    }[forecast.outcome]
+
+
+def _replacements(report: Report) -> list[str]:
+    outcomes = Counter(decision.replacement.outcome for decision in report.decisions if decision.replacement)
+    if report.mode != "run" or not outcomes:
+        return []
+    wrong = f"; {plural(report.wrong_forecasts, 'wrong forecast')}" if report.wrong_forecasts else ""
+    return [f"Replacements: {', '.join(f'{count:,} {outcome}' for outcome, count in outcomes.most_common())}{wrong}."]
+
+
+def _futility(report: Report) -> list[str]:
+    futile = [
+        each for each in report.decisions if each.forecast and each.forecast.futile and (each.goes or report.enforcing)
+    ]
+    if not futile:
+        return []
+    if report.enforcing:
+        return [f"The forecast skipped {plural(len(futile), 'eviction')} that would not help."]
+    verb = "looks" if len(futile) == 1 else "look"
+    return [
+        f"{len(futile):,} of these {verb} futile; `placement: {{mode: Enforce}}` in the policy skips such evictions."
+    ]
