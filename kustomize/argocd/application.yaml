@@ -19,5 +19,3 @@ spec:
     namespace: descheduler
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions:
-      - PruneLast=true # The old policy stays until the new one has passed.

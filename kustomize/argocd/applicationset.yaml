@@ -30,5 +30,3 @@ spec:
         namespace: descheduler
       syncPolicy:
         automated: {prune: true, selfHeal: true}
-        syncOptions:
-          - PruneLast=true

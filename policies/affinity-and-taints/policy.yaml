@@ -3,18 +3,18 @@
 # their node, and brings pods back to the nodes that they prefer.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 30
-maxNoOfPodsToEvictPerNode: 5
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 100
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: affinity-and-taints
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: RemovePodsViolatingNodeTaints

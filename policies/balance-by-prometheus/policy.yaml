@@ -5,7 +5,6 @@ apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictTotal: 5
 maxNoOfPodsToEvictPerNode: 1
-maxNoOfPodsToEvictPerWorkload: 25%
 metricsProviders:
   - source: Prometheus
     prometheus:
@@ -14,13 +13,15 @@ metricsProviders:
         secretReference: {namespace: descheduler, name: prometheus-token}
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: balance-by-prometheus
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: LowNodeUtilization

@@ -3,18 +3,18 @@
 # node is under 30%. `descheduler plan` draws your nodes against these lines.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 20
-maxNoOfPodsToEvictPerNode: 3
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 50
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: balance-by-requests
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: LowNodeUtilization
@@ -23,7 +23,7 @@ profiles:
             exclude: [kube-*, openshift, openshift-*, flux-system, argocd, descheduler]
           thresholds: {cpu: 30, memory: 30}
           targetThresholds: {cpu: 70, memory: 70}
-          evictionLimits: {node: 3}
+          evictionLimits: {node: 5}
     plugins:
       balance:
         enabled:

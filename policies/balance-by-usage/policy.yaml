@@ -3,20 +3,21 @@
 # the mean while some node is 10 below it. The scheduler places by requests, so keep those honest.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 10
+maxNoOfPodsToEvictTotal: 20
 maxNoOfPodsToEvictPerNode: 2
-maxNoOfPodsToEvictPerWorkload: 25%
 metricsProviders:
   - source: KubernetesMetrics
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: balance-by-usage
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: LowNodeUtilization

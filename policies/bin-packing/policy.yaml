@@ -1,28 +1,28 @@
 # yaml-language-server: $schema=../../schemas/policy.schema.json
-# Empties nodes that are under 25%, so that an autoscaler can remove them. It needs a scheduler that
-# scores MostAllocated; the default one would spread the pods straight back.
+# Empties nodes that are under 50%, so that an autoscaler can remove them. The default scheduler would
+# spread the pods straight back, so this steers them: deploy it with components/steering.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 40
-maxNoOfPodsToEvictPerNode: 20
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 200
 placement:
   mode: Enforce
-  scoring: MostAllocated
+  steer: true
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: bin-packing
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: HighNodeUtilization
         args:
           evictableNamespaces:
             exclude: [kube-*, openshift, openshift-*, flux-system, argocd, descheduler]
-          thresholds: {cpu: 25, memory: 25}
+          thresholds: {cpu: 50, memory: 50}
     plugins:
       balance:
         enabled:

@@ -1,23 +1,22 @@
 # yaml-language-server: $schema=../../schemas/policy.schema.json
 # A cautious start. It moves only pods that break a hard rule of their own, which the scheduler
-# would refuse today, and only a few in a cycle.
+# would refuse today, and only as fast as their replacements become Ready.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 10
-maxNoOfPodsToEvictPerNode: 2
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 100
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: default
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
-          noEvictionPolicy: Mandatory # Honour the prefer-no-eviction annotation.
       - name: RemovePodsViolatingNodeTaints
         args:
           namespaces: &spared

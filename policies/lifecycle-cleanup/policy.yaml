@@ -3,11 +3,12 @@
 # pods over an hour old whose containers are still being created.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 100
-maxNoOfPodsToEvictPerNode: 10
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 200
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: lifecycle-cleanup
     pluginConfig:

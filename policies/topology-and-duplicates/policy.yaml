@@ -3,18 +3,18 @@
 # that their constraints name, and over nodes.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
-maxNoOfPodsToEvictTotal: 30
-maxNoOfPodsToEvictPerNode: 3
-maxNoOfPodsToEvictPerWorkload: 25%
+maxNoOfPodsToEvictTotal: 100
 placement:
   mode: Enforce
+disruption:
+  maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
+  waitForReady: 3m
 profiles:
   - name: topology-and-duplicates
     pluginConfig:
       - name: DefaultEvictor
         args:
-          minReplicas: 2 # A workload's only pod stays.
-          minPodAge: 10m # So does one that has just been placed.
+          minPodAge: 10m # A pod that has just been placed stays.
           podProtections:
             extraEnabled: [PodsWithPVC]
       - name: RemovePodsViolatingTopologySpreadConstraint

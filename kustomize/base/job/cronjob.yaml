@@ -12,10 +12,14 @@ spec:
   failedJobsHistoryLimit: 3
   jobTemplate:
     spec:
-      activeDeadlineSeconds: 840 # Above the default --timeout of 10m, and below the schedule.
+      activeDeadlineSeconds: 840 # Above the --timeout and the ten seconds after it, and below the schedule.
       backoffLimit: 2
       podFailurePolicy:
         rules:
+          # A pod that was lost with its node has no exit code, and may have evicted.
+          - action: FailJob
+            onPodConditions:
+              - {type: DisruptionTarget, status: "True"}
           # Exit 3 evicted nothing. After any other, a retry would count the limits from zero again.
           - action: FailJob
             onExitCodes:
@@ -38,7 +42,7 @@ spec:
           containers:
             - name: descheduler
               # Not published: build it from the Containerfile, and name yours under `images` in an overlay.
-              image: descheduler:0.1.0
+              image: descheduler:0.2.0
               command: [/bin/descheduler]
               args: # Components replace these by position.
                 - --dry-run=true
@@ -46,6 +50,7 @@ spec:
                 - --policy-config-file=/policy-dir/policy.yaml
                 - --logging-format=json
                 - --client-connection-qps=20
+                - --timeout=13m # Moves start until the policy's waitForReady before this.
               env:
                 - name: POD_NAME
                   valueFrom:

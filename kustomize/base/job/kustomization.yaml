@@ -5,4 +5,5 @@ namespace: descheduler
 resources:
   - namespace.yaml
   - rbac.yaml
+  - history-rbac.yaml
   - cronjob.yaml

@@ -10,20 +10,27 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, get] # get: to learn what became of an eviction whose reply was lost
+    verbs: [list, watch, get] # watch: to follow replacements. get: to learn what became of an eviction whose reply was lost
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
   - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets] # how many replicas a workload wants, and its rollouts
+    verbs: [list, watch]
+  - apiGroups: [""]
     resources:
-      - nodes
       - namespaces # namespace selectors
       - persistentvolumeclaims # protected storage classes, and the forecast
       - persistentvolumes # the forecast
+      - resourcequotas # the forecast
+      - services # the forecast
     verbs: [list]
   - apiGroups: [policy]
-    resources: [poddisruptionbudgets] # dry runs, PodsWithoutPDB
-    verbs: [list]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses] # priorityThreshold by name
     verbs: [list]

@@ -24,4 +24,3 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: descheduler
-    namespace: descheduler

@@ -21,4 +21,3 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: descheduler
-    namespace: descheduler

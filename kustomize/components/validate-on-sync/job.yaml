@@ -22,7 +22,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: validate
-          image: descheduler:0.1.0
+          image: descheduler:0.2.0
           command: [/bin/descheduler]
           args: [validate, --strict, /policy-dir/policy.yaml]
           terminationMessagePolicy: FallbackToLogsOnError

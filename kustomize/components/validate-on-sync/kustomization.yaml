@@ -21,3 +21,7 @@ patches:
         name: descheduler-policy
         annotations:
           argocd.argoproj.io/sync-wave: "-2"
+          # The old policy must outlive a sync that fails. PruneLast would see to that, but it waits for a
+          # healthy CronJob, and so would block the very fix for a policy whose last run failed.
+          argocd.argoproj.io/sync-options: Prune=false
+          argocd.argoproj.io/compare-options: IgnoreExtraneous

@@ -10,4 +10,4 @@ components:
   - ../../components/deployment
 images:
   - name: descheduler
-    newName: registry.example.com/descheduler # Yours: see "Build the image" in docs/gitops.md.
+    newName: registry.example.com/descheduler # Yours: see "The image" in docs/gitops.md.

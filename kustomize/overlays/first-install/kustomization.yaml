@@ -8,4 +8,4 @@ components:
   # - ../../components/evict
 images:
   - name: descheduler
-    newName: registry.example.com/descheduler # Yours: see "Build the image" in docs/gitops.md.
+    newName: registry.example.com/descheduler # Yours: see "The image" in docs/gitops.md.

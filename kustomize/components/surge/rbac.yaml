@@ -1,0 +1,20 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: descheduler-surge
+rules:
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, patch, descheduler-surge] # The last is only a mark, by which the admission policy knows the account.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: descheduler-surge
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: descheduler-surge
+subjects:
+  - kind: ServiceAccount
+    name: descheduler
