@@ -1,14 +1,89 @@
-"""Writes the schemas in this folder from the typed arguments. Run it with `make schemas`."""
+"""`make schemas`: writes every file that is derived from the code, the version or the kustomize base."""
 
 import json
+import re
 from pathlib import Path
 
-from descheduler.plugins.registry import catalog
-from descheduler.policy.checking.schema import generate_policy_schema
-from descheduler.policy.dialects.openshift_spec import generate_operator_schema
+import yaml
 
-for name, schema in (
-    ("policy", generate_policy_schema(catalog())),
-    ("kubedescheduler", generate_operator_schema()),
-):
-    Path(__file__).with_name(f"{name}.schema.json").write_text(json.dumps(schema, indent=2) + "\n")
+from descheduler import __version__
+from descheduler.plugins.registry import catalog
+from descheduler.policy.checking.schema import DIALECT, generate_policy_schema
+from descheduler.policy.dialects.openshift_spec import generate_operator_schema
+from descheduler.policy.model import API_VERSION
+
+ROOT = Path(__file__).parents[1]
+CHART = ROOT / "charts/descheduler"
+
+
+def derived_files():
+    """Each path, with the text that it should have."""
+    policy = generate_policy_schema(catalog())
+    yield ROOT / "schemas/policy.schema.json", as_json(policy)
+    yield ROOT / "schemas/kubedescheduler.schema.json", as_json(generate_operator_schema())
+    yield CHART / "values.schema.json", as_json(values_schema(policy))
+    yield (
+        CHART / "files/permissions.yaml",
+        "# Written by `make schemas` from the kustomize base and components.\n"
+        + yaml.safe_dump(permissions(), width=200),
+    )
+    yield (
+        CHART / "Chart.yaml",
+        re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {__version__}", (CHART / "Chart.yaml").read_text()),
+    )
+    for path in (ROOT / "kustomize/base/job/cronjob.yaml", ROOT / "kustomize/components/validate-on-sync/job.yaml"):
+        yield path, re.sub(r"image: descheduler:\S+", f"image: descheduler:{__version__}", path.read_text())
+
+
+def as_json(schema):
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
+def values_schema(policy):
+    """Upstream's chart takes any key at the top level, and people's values have strays, so only ours are strict."""
+
+    def switch(**more):
+        return {"type": "object", "properties": {"enabled": {"type": "boolean"}, **more}, "additionalProperties": False}
+
+    inner = {key: value for key, value in policy.items() if key not in ("$schema", "required")}
+    text, labels = {"type": "string"}, {"type": "object"}
+    properties = {
+        "kind": {"enum": ["CronJob", "Deployment"]},
+        "deschedulerPolicyAPIVersion": {"enum": [API_VERSION]},
+        "deschedulerPolicy": with_empty_strays(inner) | {"type": ["object", "null"]},
+        "dryRun": {"type": "boolean"},
+        **dict.fromkeys(("surge", "steering", "validateOnSync"), switch()),
+        **dict.fromkeys(("alerts", "dashboard"), switch(labels=labels)),
+        "tracing": switch(endpoint=text, protocol={"enum": ["grpc", "http/protobuf"]}, resourceAttributes=text),
+    }
+    return {"$schema": DIALECT, "type": "object", "properties": properties}
+
+
+def with_empty_strays(schema):
+    """Outside a plugin's args, `validate` lets an unknown key pass if it is empty, so the chart does too."""
+    if schema.get("additionalProperties") is False:
+        schema = schema | {"additionalProperties": {"enum": [None, [], {}], "description": "An unknown key."}}
+    if "properties" in schema:
+        schema = schema | {"properties": {key: with_empty_strays(each) for key, each in schema["properties"].items()}}
+    return schema | {"items": with_empty_strays(schema["items"])} if "items" in schema else schema
+
+
+def permissions():
+    def first(path, kind):
+        return next(
+            each for each in yaml.safe_load_all((ROOT / "kustomize" / path).read_text()) if each["kind"] == kind
+        )
+
+    features = {
+        name: {
+            "rules": first(f"components/{name}/rbac.yaml", "ClusterRole")["rules"],
+            "admission": first(f"components/{name}/admission.yaml", "ValidatingAdmissionPolicy")["spec"],
+        }
+        for name in ("surge", "steering")
+    }
+    return {"base": first("base/job/rbac.yaml", "ClusterRole")["rules"], **features}
+
+
+if __name__ == "__main__":
+    for target, content in list(derived_files()):
+        target.write_text(content)

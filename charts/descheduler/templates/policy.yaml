@@ -1,0 +1,13 @@
+{{- $policy := .Values.deschedulerPolicy | default dict }}
+{{- if and .Values.rbac.create (($policy.placement).steer) (not .Values.steering.enabled) }}
+{{- fail "deschedulerPolicy.placement.steer needs steering.enabled, which lets the job taint nodes" }}
+{{- end }}
+{{- if and .Values.rbac.create (eq (($policy.disruption).loneReplica | default "") "Surge") (not .Values.surge.enabled) }}
+{{- fail "deschedulerPolicy.disruption.loneReplica: Surge needs surge.enabled, which lets the job restart Deployments" }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+{{ include "descheduler.metadata" (dict "root" .) }}
+data:
+  policy.yaml: |
+    {{- include "descheduler.policy" . | nindent 4 }}
