@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools/bin
 
-.PHONY: demo test lint tools schemas bench
+.PHONY: demo test image-test lint tools schemas bench
 
 demo: .venv/installed
 	@$(BIN)/descheduler demo
@@ -10,6 +10,10 @@ demo: .venv/installed
 # The tests mostly wait, so more workers than cores pay off. Each has a control plane of its own.
 test: .venv/installed-test tools
 	PATH="$$PATH:$(TOOLS)" $(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+# It needs root, buildah and debootstrap, and takes a few minutes.
+image-test: .venv/installed-test tools
+	PATH="$$PATH:$(TOOLS)" DESCHEDULER_NO_SKIPS=1 $(BIN)/pytest -s tests/image
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -10,6 +10,12 @@ inputs:
   kubeconfig:
     description: The path of a kubeconfig, to read the live cluster in place of a snapshot.
     default: ""
+  chart-values:
+    description: The Helm chart's own values file, if the policy is in partial Helm values.
+    default: ""
+  artifact:
+    description: The name under which the HTML pages are attached to the run.
+    default: descheduler-review
   strict:
     description: Whether warnings fail the check.
     default: "true"
@@ -35,8 +41,16 @@ runs:
         POLICY: ${{ inputs.policy }}
         SNAPSHOT: ${{ inputs.snapshot }}
         CLUSTER: ${{ inputs.kubeconfig }}
+        CHART_VALUES: ${{ inputs.chart-values }}
+        PAGES: ${{ runner.temp }}/${{ inputs.artifact }}
         STRICT: ${{ inputs.strict }}
         GH_TOKEN: ${{ inputs.token }}
         BASE: ${{ github.event.pull_request.base.sha }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
       run: PATH="$RUNNER_TEMP/descheduler/bin:$PATH" bash "$GITHUB_ACTION_PATH/.github/review.sh"
+    - if: always()
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ runner.temp }}/${{ inputs.artifact }}
+        if-no-files-found: ignore

@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
-# The last step of action.yml, which sets the variables.
+# The main step of action.yml, which sets the variables.
 set -euo pipefail
+
+# Partial Helm values are read with the chart's own under them.
+descheduler() { command descheduler "$1" ${CHART_VALUES:+"--chart-values=$CHART_VALUES"} "${@:2}"; }
 
 descheduler validate "--strict=$STRICT" -o github -- "$POLICY"
 [[ -n $PULL_REQUEST && -n $SNAPSHOT$CLUSTER ]] || exit 0
@@ -16,7 +19,17 @@ export MARKER="<!-- descheduler: $POLICY -->"
 status=0
 descheduler diff "$cluster" -o markdown -- "$old" "$POLICY" >"$work/diff.md" || status=$?
 [[ -s $work/diff.md ]] || exit "$status"
-{ echo "$MARKER"; cat "$work/diff.md"; } | tee -a "$GITHUB_STEP_SUMMARY" >"$work/comment.md"
+# A cycle that fails on paper has already failed the diff, so these only add to what the reviewer sees.
+mkdir -p "$PAGES"
+descheduler diff "$cluster" -o html -- "$old" "$POLICY" >"$PAGES/diff.html" || true
+descheduler simulate "$cluster" -o html -- "$POLICY" >"$PAGES/simulation.html" || true
+descheduler simulate "$cluster" -o markdown -- "$POLICY" >"$work/simulation.md" || true
+{
+    echo "$MARKER"
+    cat "$work/diff.md"
+    # Only its verdict, so that the comment stays within GitHub's limit. The attached pages have the rest.
+    printf '\n%s The run has both in full, as pages, among its artifacts.\n' "$(sed -n 3p "$work/simulation.md")"
+} | tee -a "$GITHUB_STEP_SUMMARY" >"$work/comment.md"
 
 post() {
     local issues=repos/$GITHUB_REPOSITORY/issues earlier

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import settings
 
 from tests.support.control_plane import ControlPlane
+from tests.support.jobs import launcher
 from tests.support.programs import ROOT, Cli
 from tests.support.servers import Collector, Proxy
+from tests.support.stage import Stage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,6 +49,18 @@ def plane(control_plane):
     return control_plane
 
 
+@pytest.fixture(scope="session")
+def living_cluster(tmp_path_factory):
+    """It has a control plane of its own, since its controllers would act on other tests' pods."""
+    plane = ControlPlane(tmp_path_factory.mktemp("stage"))
+    try:
+        plane.start()
+        with Stage(plane) as stage:
+            yield stage
+    finally:
+        plane.stop()
+
+
 @pytest.fixture
 def proxy(plane):
     with Proxy(plane) as server:
@@ -57,6 +71,12 @@ def proxy(plane):
 def collector():
     with Collector() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def launch(plane, proxy, cli, collector):
+    """Runs a built workload's own command line, environment and ConfigMap, with its service account's token."""
+    return launcher(plane, proxy, cli, collector)
 
 
 @pytest.fixture

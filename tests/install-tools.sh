@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 packages=
 missing=
 for pair in etcd:etcd kube-apiserver:kubernetes-server=1.34 kube-scheduler:kubernetes-server=1.34 \
-    kube-controller-manager:kubernetes-server=1.34 kustomize:kustomize prometheus:prometheus flux:flux; do
+    kube-controller-manager:kubernetes-server=1.34 kustomize:kustomize prometheus:prometheus flux:flux \
+    helm:kubernetes-helm; do
     command -v "${pair%%:*}" >/dev/null && continue
     packages="$packages ${pair#*:}"
     [ -x ".tools/bin/${pair%%:*}" ] || missing="$missing ${pair%%:*}"

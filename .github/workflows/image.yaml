@@ -1,4 +1,4 @@
-name: Image
+name: Release
 on:
   push:
     tags: ["v*"]
@@ -26,3 +26,11 @@ jobs:
         run: |
           docker buildx build --push --platform linux/amd64,linux/arm64 --file Containerfile \
             --tag "ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}" .
+      - name: Publish the chart beside it
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          sed -i "s|^  repository: descheduler .*|  repository: ghcr.io/${GITHUB_REPOSITORY,,}|" charts/descheduler/values.yaml
+          helm package charts/descheduler
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          helm push "descheduler-${GITHUB_REF_NAME#v}.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"

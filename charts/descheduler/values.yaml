@@ -74,7 +74,7 @@ serviceMonitor:
 # The pod. Also: automountServiceAccountToken, extraServiceAccountVolumes, extraServiceAccountVolumeMounts.
 resources: # See "Sizing" in docs/performance.md.
   requests: {cpu: 250m, memory: 128Mi}
-  limits: {memory: 384Mi}
+  limits: {memory: 768Mi}
 priorityClassName: system-cluster-critical
 podSecurityContext:
   runAsNonRoot: true

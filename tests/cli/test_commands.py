@@ -10,11 +10,11 @@ import pytest
 from descheduler import __version__
 from descheduler.cli import flags
 from descheduler.cli.command_line import parse
-from descheduler.cli.supervisor import Supervisor
+from descheduler.cycle.journal import Journal
 from descheduler.cycle.report import Report
-from descheduler.cycle.spans import Spans
 from descheduler.cycle.stop import Stop
 from descheduler.errors import InputError
+from descheduler.runner.supervisor import Supervisor
 from tests.support import builders as b
 from tests.support.paper import as_list
 from tests.support.programs import DESCHEDULER, environment
@@ -97,7 +97,8 @@ def test_bad_input_is_exit_2_and_one_line(cli, words, message):
 
 
 def test_a_bug_is_exit_1_with_a_report():
-    report = Supervisor(Report("run", "p"), Spans(), Stop()).run(lambda: 1 / 0).as_json()
+    Supervisor(journal := Journal("run", "p"), Stop()).run(lambda: 1 / 0)
+    report = Report(journal).as_json()
     assert (report["exitCode"], report["bug"]) == (1, "ZeroDivisionError: division by zero")
 
 
@@ -121,7 +122,7 @@ def test_the_demo_makes_several_plugins_act_and_can_be_saved_and_planned(cli):
     assert "but blocked: the PodDisruptionBudget db allows no more disruptions: 2 healthy, 2 needed" in told
     assert told.endswith("It stays.\n")
     assert (
-        'did you mean "shop/db-1"' in cli("explain", "shop/db1", "try/policy.yaml", "--snapshot=try/cluster.json").err
+        'did you mean "shop/db-1"' in cli("explain", "shop/db_1", "try/policy.yaml", "--snapshot=try/cluster.json").err
     )
 
 
@@ -135,7 +136,7 @@ def test_progress_shows_on_a_terminal_and_not_in_a_pipe(cli):
     ours, theirs = pty.openpty()
     streams = {"stdout": subprocess.DEVNULL, "stderr": theirs}
     subprocess.run(DESCHEDULER + arguments, cwd=cli.folder, env=environment(TERM="xterm"), check=True, **streams)
-    assert b"Starting" in os.read(ours, 1 << 16)
+    assert b"Reading the snapshot" in os.read(ours, 1 << 16)
     piped = cli(*arguments)
     assert "\x1b" not in piped.out + piped.err
     assert "has no PodDisruptionBudget objects" in piped.err
@@ -174,6 +175,6 @@ def test_diff_by_workload_and_its_exit_code(cli):
         "changed": ["shop/both-0"],
     }
     text = cli("diff", os.devnull, new, *snapshot, "--exit-code")
-    assert (ended.code, text.code, text.out.splitlines()[:2]) == (0, 1, ["Newly evicted:", "  shop/ReplicaSet/web"])
+    assert (ended.code, text.code, "Newly evicted:\n  + shop/ReplicaSet/web: web-0, web-1" in text.out) == (0, 1, True)
     longer = cli.write("longer.json", b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 3 * b.DAY + 90}))
     assert cli("diff", old, longer, *snapshot, "--exit-code").code == 0

@@ -8,23 +8,14 @@ from datetime import datetime
 import pytest
 import urllib3
 
-from descheduler.kube.events import micro_time
+from descheduler.kube.event_notes import micro_time
 from tests.support import builders as b
 from tests.support.control_plane import path_of
 from tests.support.programs import free_port, until
 from tests.support.servers import Exchange, status
+from tests.support.upstream import UPSTREAM_ROLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-READ = ["get", "watch", "list"]
-UPSTREAM_ROLE = [
-    {"apiGroups": [""], "resources": ["nodes", "namespaces", "pods", "persistentvolumeclaims"], "verbs": READ},
-    {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
-    {"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["create", "update"]},
-    {"apiGroups": ["scheduling.k8s.io"], "resources": ["priorityclasses"], "verbs": READ},
-    {"apiGroups": ["policy"], "resources": ["poddisruptionbudgets"], "verbs": READ},
-    {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["create", "update"]},
-    {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "resourceNames": ["descheduler"], "verbs": ["get"]},
-]
 LEASE = b.resource("coordination.k8s.io/v1", "Lease", "descheduler", "kube-system")
 QUICK = ["--descheduling-interval=300ms", "--secure-port=0"]
 ELECTED = [*QUICK, "--leader-elect", "--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=2s"]

@@ -1,8 +1,9 @@
 import pytest
 
-from descheduler.cycle.evictor import Answer
+from descheduler.cycle.move import Answer
+from descheduler.reasons import Reason
 from tests.support import builders as b
-from tests.support.paper import StandInEvictor, evicted, going, plan, why
+from tests.support.paper import evicted, going, plan, why
 
 SPREAD_OUT = [
     b.nodes(),
@@ -72,7 +73,7 @@ def test_a_budgets_refusals_do_not_use_up_the_limit():
     assert evicted(cluster, b.restart_policy(maxNoOfPodsToEvictTotal=2)) == ["db-0", "web-0"]
 
 
-class Scripted(StandInEvictor):
+class Scripted:
     def __init__(self, *answers):
         self.answers, self.asked = list(answers), []
 
@@ -83,7 +84,7 @@ class Scripted(StandInEvictor):
 
 @pytest.mark.parametrize(("unsure", "asked"), [(True, ["web-0"]), (False, ["web-0", "web-1"])])
 def test_an_eviction_in_doubt_counts_against_the_limits(unsure, asked):
-    evictor = Scripted(Answer("failed", "no reply", unsure=unsure))
+    evictor = Scripted(Answer("failed", Reason("no-reply", "no reply"), unsure=unsure))
     policy = b.restart_policy(PodLifeTime={"maxPodLifeTimeSeconds": 1}, maxNoOfPodsToEvictTotal=1)
     assert plan([b.nodes(), b.crashing(3)], policy, evictor=evictor).exit_code == 18
     assert evictor.asked == asked

@@ -1,50 +1,53 @@
-"""What must hold for any cluster and any policy."""
+"""What must hold for any cluster and any policy, with every placement mode."""
 
-import random
 import time
-from collections import Counter
-from operator import attrgetter
+from collections import Counter, defaultdict
 from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from descheduler.cycle.evictor import Answer
+from descheduler.cycle.move import Answer
+from descheduler.cycle.subject import find_subject
 from descheduler.policy.convert import as_yaml
+from descheduler.reasons import Reason
 from descheduler.views import explanation
 from tests.support import builders as b
-from tests.support.generated import random_cluster, random_policy
-from tests.support.paper import StandInEvictor, checked, cluster_of, going, plan
+from tests.support.paper import checked, cluster_of, cycle, going, paper_run, plan
+from tests.support.strategies import clusters, disruptions, policies
 
-cases = st.integers().map(random.Random).map(lambda rng: (random_cluster(rng), random_policy(rng), rng))
+EVICTED = Answer("evicted")
+BLOCKED = Answer("blocked", Reason("denied", "no"))
+GONE = Answer("skipped", Reason("already-gone", "gone"))
+IN_DOUBT = Answer("failed", Reason("no-reply", "no reply"), unsure=True)
 
 
 def rows(report):
     return report.as_json()["evictions"]
 
 
-class Unreliable(StandInEvictor):
-    """Answers at random, and remembers which pods may really have gone."""
+def pods_in(objects):
+    return {each["metadata"]["name"]: each for each in objects if each["kind"] == "Pod"}
 
-    def __init__(self, rng):
-        self.rng, self.asked, self.maybe_gone = rng, [], []
 
-    def evict(self, request):
-        doubtful = Answer("failed", "no reply", unsure=True)
-        answer = self.rng.choice(
-            [Answer("evicted")] * 3 + [Answer("blocked", "no"), Answer("skipped", "gone"), doubtful]
-        )
-        self.asked.append(request.pod)
-        self.maybe_gone += [request.pod] * (answer.result == "evicted" or answer.unsure)
+class Unreliable:
+    """Gives its answers in turn, and remembers which pods may really have gone."""
+
+    def __init__(self, answers):
+        self.answers, self.asked, self.maybe_gone = answers, [], []
+
+    def evict(self, move):
+        answer = self.answers[len(self.asked) % len(self.answers)]
+        self.asked.append(move.pod)
+        self.maybe_gone += [move.pod] * (answer.goes or answer.unsure)
         return answer
 
 
-@given(cases)
-def test_no_pod_is_asked_for_twice_or_past_a_limit(case):
-    objects, policy, rng = case
-    evictor = Unreliable(rng)
+@given(clusters(), policies(), st.lists(st.sampled_from([EVICTED, BLOCKED, GONE, IN_DOUBT]), max_size=3))
+def test_no_pod_is_asked_for_twice_or_past_a_limit(objects, policy, answers):
+    evictor = Unreliable([EVICTED, *answers])
     report = plan(objects, policy, evictor=evictor)
-    assert report.problems == []
+    assert (report.problems, report.bug, "forecast failed" in str(report.warnings)) == ([], None, False)
     assert len(set(evictor.asked)) == len(evictor.asked)
     gone = evictor.maybe_gone
     for scope, keys in {
@@ -56,31 +59,36 @@ def test_no_pod_is_asked_for_twice_or_past_a_limit(case):
         assert max(Counter(keys).values(), default=0) <= policy.get(f"maxNoOfPodsToEvict{scope}", len(gone))
 
 
-class Slow(StandInEvictor):
-    """Refuses the same pods whatever the order, and takes a random while to say so."""
+class Slow:
+    """Refuses the same pods whatever the order, and takes a different while for each."""
 
-    def __init__(self, rng, refused):
-        self.rng, self.refused, self.order = rng, refused, []
+    def __init__(self, refused):
+        self.refused, self.order = refused, []
 
-    def evict(self, request):
-        time.sleep(self.rng.random() / 500)
-        self.order.append(request.pod)
-        return Answer("blocked", "no") if request.pod.name in self.refused else Answer("evicted")
+    def evict(self, move):
+        time.sleep(sum(move.pod.name.encode()) % 3 / 1000)
+        self.order.append(move.pod)
+        return BLOCKED if move.pod.name in self.refused else EVICTED
 
 
 @settings(max_examples=60)
-@given(cases)
-def test_overlapping_requests_decide_as_requests_in_turn_do(case):
-    objects, policy, rng = case
-    policy |= {"placement": {"mode": "Disabled"}}
-    refused = {each["metadata"]["name"] for each in objects if rng.random() < 0.15}
-    evictor = Slow(rng, refused)
+@given(clusters(), policies(), st.data())
+def test_overlapping_requests_decide_as_requests_in_turn_do(objects, policy, data):
+    """A forecast can't know of a webhook's refusal, so with one only the budgets, which it does know, refuse."""
+    objects = [each for each in objects if each["kind"] != "PodDisruptionBudget"]
+    forecasts = policy["placement"]["mode"] != "Disabled" or asks_the_forecast(policy)
+    refused = set() if forecasts else data.draw(st.sets(st.sampled_from(sorted(pods_in(objects))), max_size=4))
+    evictor = Slow(refused)
     overlapping = plan(objects, policy, evictor=evictor)
-    with mock.patch("descheduler.cycle.evictions.MAX_IN_FLIGHT", 1):
-        assert rows(overlapping) == rows(plan(objects, policy, evictor=Slow(rng, refused)))
-    asked = [decision.pod for decision in overlapping.decisions if decision.result != "skipped"]
-    by_namespace = attrgetter("namespace")
-    assert sorted(evictor.order, key=by_namespace) == sorted(asked, key=by_namespace)
+    with mock.patch("descheduler.cycle.dispatcher.MAX_REQUESTS_IN_FLIGHT", 1):
+        assert rows(overlapping) == rows(plan(objects, policy, evictor=Slow(refused)))
+    for namespace in {pod.namespace for pod in evictor.order}:
+        asked = [each.pod for each in overlapping.decisions if each.sent and each.pod.namespace == namespace]
+        assert [pod for pod in evictor.order if pod.namespace == namespace] == asked
+
+
+def asks_the_forecast(policy):
+    return any(word in str(policy) for word in ("InterPodAffinity", "MakeRoom", "includeSoftConstraints': True"))
 
 
 def protected(pod, args):
@@ -100,36 +108,58 @@ def protected(pod, args):
     )
 
 
-@given(cases)
-def test_no_protected_pod_is_ever_evicted(case):
-    objects, policy, _ = case
-    pods = {each["metadata"]["name"]: each for each in objects if each["kind"] == "Pod"}
+@given(clusters(), policies(disruption=st.none() | disruptions()))
+def test_no_protected_pod_and_no_replacement_is_ever_evicted(objects, policy):
+    pods = pods_in(objects)
     evictors = {profile["name"]: profile["pluginConfig"][0]["args"] for profile in policy["profiles"]}
-    assert [
-        d.pod.name for d in plan(objects, policy).decisions if protected(pods[d.pod.name], evictors[d.profile])
-    ] == []
+    decisions = plan(objects, policy).decisions
+    assert [each.pod.name for each in decisions if each.pod.is_on_paper] == []
+    assert [each.pod.name for each in decisions if protected(pods[each.pod.name], evictors[each.move.profile])] == []
+
+
+@settings(max_examples=200)
+@given(clusters(), policies(disruption=disruptions()))
+def test_no_wave_leaves_a_workload_fewer_ready_pods_than_it_must_keep(objects, policy):
+    """Each eviction is checked when it reaches the cluster, against that cluster's own pods."""
+    run, rule = paper_run(objects, policy), policy["disruption"]
+    wanted = Counter(pod.labels["app"] for pod in run.projection.cluster.pods if pod.live and pod.owners)
+    asked, carry_out = defaultdict(set), run.paper.carry_out
+
+    def checking(move):
+        answer, app = carry_out(move), move.pod.labels["app"]
+        if answer.goes and move.pod.serving:
+            asked[app].add(move.pod.uid)
+            siblings = [pod for pod in run.projection.cluster.pods if pod.labels["app"] == app]
+            left = sum(pod.serving and pod.uid not in asked[app] for pod in siblings)
+            most = rule["maxUnavailable"]
+            most = max(1, int(most[:-1]) * wanted[app] // 100) if isinstance(most, str) else most
+            assert left >= max(1, wanted[app] - most) if wanted[app] > 1 else rule["loneReplica"] == "Evict"
+        return answer
+
+    run.paper.carry_out = checking
+    report = cycle(run)
+    assert [failure.message for failure in report.failures if failure.kind != "replacement"] == []
+    assert (report.bug, "forecast failed" in str(report.warnings)) == (None, False)
 
 
 @settings(max_examples=40)
-@given(cases)
-def test_explain_and_plan_never_disagree(case):
-    objects, policy, rng = case
+@given(clusters(), policies(disruption=st.none() | disruptions()), st.data())
+def test_explain_and_plan_never_disagree(objects, policy, data):
     cluster = cluster_of(objects)
     planned = plan(cluster, policy)
     evictions = {row["pod"]: row for row in rows(planned) if row["result"] == "planned"}
-    for pod in {*rng.sample(cluster.pods, 4), *(decision.pod for decision in planned.decisions[:3])}:
-        report = plan(cluster, policy, watch=str(pod))
-        told = explanation.as_json(pod, report)
+    for pod in {data.draw(st.sampled_from(cluster.pods)), *(decision.pod for decision in planned.decisions[:3])}:
+        report, subject = plan(cluster, policy, watch=str(pod)), find_subject(cluster, str(pod), b.NOW)
+        told = explanation.as_json(subject, report)
         assert (told["eviction"], told["evicted"]) == (evictions.get(str(pod)), str(pod) in evictions)
-        assert ("It goes" in explanation.as_text(pod, report)) == (str(pod) in evictions)
+        assert ("It goes" in explanation.as_page(subject, report).plain()) == (str(pod) in evictions)
         assert all(step["explanation"] for step in told["steps"])
-        assert (rows(report), report.failures) == (rows(planned), [])
+        assert (rows(report), report.problems) == (rows(planned), [])
 
 
 @settings(max_examples=50)
-@given(cases)
-def test_a_forecast_changes_no_decision_unless_enforced_and_then_none_is_futile(case):
-    objects, policy, _ = case
+@given(clusters(), policies().filter(lambda policy: not asks_the_forecast(policy)))
+def test_a_forecast_changes_no_decision_unless_enforced_and_then_none_is_futile(objects, policy):
     reports = {
         mode: plan(objects, policy | {"placement": {"mode": mode}}) for mode in ("Disabled", "Report", "Enforce")
     }
@@ -138,8 +168,21 @@ def test_a_forecast_changes_no_decision_unless_enforced_and_then_none_is_futile(
 
 
 @settings(max_examples=50)
-@given(cases)
-def test_neither_the_order_of_objects_nor_converting_the_policy_changes_a_plan(case):
-    objects, policy, rng = case
+@given(clusters(), policies(disruption=st.none() | disruptions()), st.data())
+def test_neither_the_order_of_objects_nor_converting_the_policy_changes_a_plan(objects, policy, data):
     converted = as_yaml(checked(policy).runnable())
-    assert rows(plan(rng.sample(objects, len(objects)), converted)) == rows(plan(objects, policy))
+    assert rows(plan(data.draw(st.permutations(objects)), converted)) == rows(plan(objects, policy))
+
+
+@settings(max_examples=60)
+@given(clusters(), policies(disruption=disruptions()))
+def test_a_cluster_that_was_kept_up_to_date_plans_like_one_that_was_read_afresh(objects, policy):
+    run = paper_run(objects, policy)
+    cycle(run)
+    run.paper.settle()
+    afresh = plan(type(run.projection.cluster)(run.projection.cluster.inventory.copy()), policy)
+
+    def gist(report):
+        return [(row["pod"], row["result"], row.get("forecast")) for row in rows(report) if row["wave"] == 1]
+
+    assert gist(cycle(run)) == gist(afresh)

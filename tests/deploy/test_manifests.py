@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -10,47 +11,13 @@ from descheduler import __version__
 from descheduler.views.manifests import cron_schedule
 from tests.support import builders as b
 from tests.support.control_plane import collection, path_of
-from tests.support.manifests import build, output_of, template_of, the
+from tests.support.manifests import RESTRICTED, build, install_crd, output_of, template_of, the
 from tests.support.paper import checked, evicted
 from tests.support.programs import ROOT, until
 
 OVERLAYS = sorted(path.name for path in (ROOT / "kustomize/overlays").iterdir())
 POLICIES = sorted(path.name for path in (ROOT / "policies").iterdir())
-RESTRICTED = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-
-
-def install_crd(plane, crd):
-    plane.request("POST", collection(crd), crd)
-    spec = crd["spec"]
-    until(lambda: plane.request("GET", f"/apis/{spec['group']}/v1/{spec['names']['plural']}").status == 200)
-
-
-@pytest.fixture
-def accepts(plane):
-    # A stand-in for the Prometheus Operator's, so a ServiceMonitor's own fields are not checked.
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    spec = {"group": "monitoring.coreos.com", "names": {"kind": "ServiceMonitor", "plural": "servicemonitors"}}
-    spec |= {"scope": "Namespaced", "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}]}
-    install_crd(
-        plane,
-        b.resource(
-            "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"servicemonitors.{spec['group']}", spec=spec
-        ),
-    )
-
-    def check(objects, scope):
-        plane.add(b.namespace(scope, **RESTRICTED))
-        templates = list(filter(None, map(template_of, objects)))
-        pods = [b.resource("v1", "Pod", "probe", scope, spec=template["spec"]) for template in templates]
-        for each in [each for each in objects + pods if each["kind"] != "Namespace"]:
-            reply = plane.request("POST", f"{collection(each)}?dryRun=All&fieldValidation=Strict", each)
-            assert (reply.status, reply.headers.get("Warning")) == (201, None), reply.data
-        config_maps = {each["metadata"]["name"] for each in objects if each["kind"] == "ConfigMap"}
-        assert set(re.findall(r"descheduler-(?:policy|otel)[-\w]*", str(templates))) == config_maps
-        privileged = b.resource("v1", "Pod", "probe", scope, spec={"containers": [b.container()]})
-        assert plane.request("POST", f"{collection(privileged)}?dryRun=All", privileged).status == 403
-
-    return check
+LOST = "with-its-node"
 
 
 @pytest.mark.parametrize("path", ["base", *(f"overlays/{name}" for name in OVERLAYS)])
@@ -115,7 +82,7 @@ def test_changing_a_policy_renames_the_config_map_and_the_reference_to_it(tmp_pa
         objects = build(tmp_path / "kustomize/overlays/production")
         names.append(the(objects, "ConfigMap", "descheduler-policy")["metadata"]["name"])
         assert template_of(the(objects, "CronJob"))["spec"]["volumes"][0]["configMap"]["name"] == names[-1]
-        policy.write_text(policy.read_text().replace("Total: 10", "Total: 11"))
+        policy.write_text(policy.read_text().replace("Total: 100", "Total: 101"))
     assert names[0] != names[1]
 
 
@@ -125,7 +92,7 @@ def test_each_policy_is_strictly_valid_limited_and_spares_system_namespaces(name
     file = checked(text)
     settings, plugins = file.runnable().settings, file.runnable().profiles[0].plugins
     assert (file.checked.problems, settings.placement.mode) == ([], "Enforce")
-    assert settings.max_no_of_pods_to_evict_total and settings.max_no_of_pods_to_evict_per_workload
+    assert settings.max_no_of_pods_to_evict_total and settings.follows_moves and not file.checked.advice
     assert (ROOT / "policies" / name / re.match(r"# yaml-language-server: \$schema=(.*)", text)[1]).is_file()
     for _, args in plugins["deschedule"] + plugins["balance"]:
         assert not (getattr(args, "namespaces", None) or args.evictable_namespaces).admits("kube-system")
@@ -155,7 +122,7 @@ def test_flux_builds_our_kustomization_and_its_own_crds_accept_the_examples(plan
 
 def test_the_job_controller_retries_only_exit_3(plane):
     job_spec = the(build("kustomize/base"), "CronJob")["spec"]["jobTemplate"]["spec"]
-    jobs = {code: b.resource("batch/v1", "Job", f"exit-{code}", "shop", spec=job_spec) for code in (3, 2, 17)}
+    jobs = {code: b.resource("batch/v1", "Job", f"exit-{code}", "shop", spec=job_spec) for code in (3, 2, 17, LOST)}
 
     def pods(code):
         return plane.items(f"/api/v1/namespaces/shop/pods?labelSelector=job-name%3Dexit-{code}")
@@ -171,18 +138,82 @@ def test_the_job_controller_retries_only_exit_3(plane):
         try:
             for code in jobs:
                 status = {"phase": "Failed", "containerStatuses": [b.container_status(exited=code, name="descheduler")]}
+                if code == LOST:
+                    status = {"phase": "Failed", "conditions": [b.condition("DisruptionTarget", True)]}
                 plane.call(
                     "PATCH",
                     f"/api/v1/namespaces/shop/pods/{until(lambda c=code: pods(c))[0]['metadata']['name']}/status",
                     {"status": status},
                 )
-            until(lambda: len(pods(3)) == 2 and "Failed" in conditions(2) and "Failed" in conditions(17))
+            until(lambda: len(pods(3)) == 2 and all("Failed" in conditions(code) for code in (2, 17, LOST)))
             assert [(len(pods(code)), conditions(code).get("Failed")) for code in jobs] == [
                 (2, None),
-                *[(1, "PodFailurePolicy")] * 2,
+                *[(1, "PodFailurePolicy")] * 3,
             ]
         finally:
             for job in jobs.values():
                 plane.remove(job)
             plane.call("DELETE", "/api/v1/namespaces/shop/pods?gracePeriodSeconds=0")
             until(lambda: not any(map(pods, jobs)))
+
+
+def test_the_soft_tainter_of_a_kubedescheduler_is_steering_with_its_admission_policy(accepts, cli):
+    spec = {
+        "deschedulingIntervalSeconds": 3600,
+        "profiles": ["CompactAndScale"],
+        "profileCustomizations": {"devEnableSoftTainter": True},
+    }
+    source = cli.write(
+        "cr.json", b.resource("operator.openshift.io/v1", "KubeDescheduler", "cluster", "openshift-d", spec=spec)
+    )
+    objects = list(yaml.safe_load_all(cli("render", source).out))
+    accepts(objects, "openshift-d")
+    assert checked(the(objects, "ConfigMap")["data"]["policy.yaml"]).runnable().settings.placement.steer
+    assert the(objects, "ClusterRoleBinding", "descheduler-steering")["subjects"][0]["namespace"] == "openshift-d"
+    assert the(objects, "ValidatingAdmissionPolicyBinding")["spec"]["policyName"] == "descheduler-steering"
+
+
+@pytest.fixture
+def own_repository(tmp_path):
+    """Writes the manual's example of a repository of one's own, with this project as its remote base."""
+    project = tmp_path / "project.git"
+    for folder in ("kustomize", "policies"):
+        shutil.copytree(ROOT / folder, project / folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-C", project]
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Release"], ["tag", f"v{__version__}"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    example = re.search(r"```yaml\n(# kustomization.yaml.*?)```", (ROOT / "docs/gitops.md").read_text(), re.DOTALL)[1]
+
+    def written(name, **changes):
+        kustomization = yaml.safe_load(example.replace("https://git.example.com/descheduler.git", f"file://{project}"))
+        (folder := tmp_path / name).mkdir()
+        (folder / "policy.yaml").write_text(yaml.safe_dump(b.policy(b.profile(name, RemoveDuplicates={}))))
+        (folder / "kustomization.yaml").write_text(
+            yaml.safe_dump({key: each for key, each in (kustomization | changes).items() if each})
+        )
+        return folder
+
+    return written
+
+
+def policy_of(objects, cron_job):
+    name = template_of(cron_job)["spec"]["volumes"][0]["configMap"]["name"]
+    config_map = the(objects, "ConfigMap", name)
+    assert config_map["metadata"]["namespace"] == cron_job["metadata"]["namespace"]
+    return yaml.safe_load(config_map["data"]["policy.yaml"])["profiles"][0]["name"]
+
+
+def test_a_repository_of_ones_own_gets_its_policy_even_if_it_forgets_the_namespace(own_repository):
+    objects = build(own_repository("mine", namespace=None))
+    assert policy_of(objects, the(objects, "CronJob")) == "mine"
+
+
+def test_two_instances_can_be_built_side_by_side(own_repository, tmp_path):
+    for name in ("day", "night"):
+        own_repository(name, namespace=f"descheduler-{name}", nameSuffix=f"-{name}")
+    (tmp_path / "kustomization.yaml").write_text("resources: [day, night]")
+    objects = build(tmp_path)
+    assert [policy_of(objects, each) for each in objects if each["kind"] == "CronJob"] == ["day", "night"]
+    for binding in (each for each in objects if "subjects" in each):
+        own = f"descheduler-{binding['metadata']['name'].rpartition('-')[2]}"
+        assert binding["subjects"] == [{"kind": "ServiceAccount", "name": own, "namespace": own}]

@@ -33,6 +33,7 @@ def review(cli):
             "PULL_REQUEST": 7,
             "GITHUB_REPOSITORY": "a/b",
             "GITHUB_STEP_SUMMARY": "summary",
+            "PAGES": cli.folder / "pages",
         }
         env = environment(
             PATH=f"{cli.folder}/bin:{os.environ['PATH']}", TMPDIR=cli.folder, EARLIER=earlier, **inputs, **event
@@ -51,6 +52,8 @@ def test_the_diff_is_posted_or_replaces_the_earlier_comment(cli, review, earlier
     assert review(b.restart_policy(), earlier).returncode == 0
     assert call in (cli.folder / "posted").read_text()
     assert "1 newly evicted, 0 no longer evicted" in (cli.folder / "summary").read_text()
+    assert "The policy settles after 1 cycle and 2 moves" in (cli.folder / "summary").read_text()
+    assert sorted(page.name for page in (cli.folder / "pages").iterdir()) == ["diff.html", "simulation.html"]
 
 
 def test_a_bad_policy_fails_with_an_annotation(review):

@@ -1,93 +1,14 @@
 """Runs a built workload's own command line, environment and ConfigMap, with its service account's token."""
 
-import copy
 import re
-import secrets
 
 import pytest
 
 from tests.support import builders as b
-from tests.support.manifests import build, template_of, the
+from tests.support.jobs import granted, install
+from tests.support.manifests import build
 from tests.support.programs import until
 from tests.support.servers import Server
-
-RBAC_KINDS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
-FIELDS = {
-    "metadata.name": "job-1",
-    "metadata.namespace": "descheduler",
-    "metadata.annotations['descheduler/revision']": "4be1",
-}
-
-
-def install(plane, objects, without=None):
-    """The RBAC objects, less one permission. Each install has new names, so no cached rule lingers."""
-    suffix, objects = secrets.token_hex(3), copy.deepcopy([each for each in objects if each["kind"] in RBAC_KINDS])
-    for each in objects:
-        for named in (each["metadata"], each.get("roleRef", {"name": ""}), *each.get("subjects", ())):
-            named["name"] += suffix
-        if "rules" in each:
-            each["rules"] = [rule for rule in single_rules(each) if permission(rule) != without]
-    plane.add(sorted(objects, key=lambda each: each["kind"] == "ClusterRoleBinding"))
-    until(lambda: plane.allows("descheduler", f"descheduler{suffix}", the(objects, "ClusterRole")["rules"][0]))
-    return plane.token_of("descheduler", f"descheduler{suffix}")
-
-
-def permission(rule):
-    return f"{rule['verbs'][0]} {rule['resources'][0]}.{rule['apiGroups'][0]}".rstrip(".")
-
-
-def single_rules(role):
-    """A rule for each resource and verb."""
-    rules = role.get("rules", ())
-    return [rule | {"resources": [r], "verbs": [v]} for rule in rules for r in rule["resources"] for v in rule["verbs"]]
-
-
-def granted(objects):
-    return {permission(rule) for each in objects for rule in single_rules(each)}
-
-
-@pytest.fixture
-def launch(plane, proxy, cli, collector):
-    """Does a kubelet's part."""
-
-    def started(objects, token, *flags, policy=None, kind="CronJob"):
-        pod = template_of(the(objects, kind))["spec"]
-        (container,) = pod["containers"]
-        assert container["command"] == ["/bin/descheduler"]
-        config_maps = {each["metadata"]["name"]: each["data"] for each in objects if each["kind"] == "ConfigMap"}
-        mount = container["volumeMounts"][0]["mountPath"]
-        for name, text in config_maps[pod["volumes"][0]["configMap"]["name"]].items():
-            cli.write(f".{mount}/{name}", policy or text)
-        env = {
-            name: value
-            for each in container.get("envFrom", ())
-            for name, value in config_maps[each["configMapRef"]["name"]].items()
-        }
-        env |= {each["name"]: FIELDS[each["valueFrom"]["fieldRef"]["fieldPath"]] for each in container.get("env", ())}
-        env |= plane.pod_environment(token, cli.folder / "account", proxy.url)
-        env["OTEL_EXPORTER_OTLP_ENDPOINT"] = collector.http.url
-        arguments = [
-            re.sub(r"\$\((\w+)\)", lambda m: env[m[1]], each).replace(mount, f".{mount}") for each in container["args"]
-        ]
-        return cli.start(*arguments, *flags, env=env)
-
-    return started
-
-
-def settled(name, place, **options):
-    return b.pod(name, place, status={"startTime": "2020-01-01T00:00:00Z"}, **options)
-
-
-def test_the_cron_job_evicts_and_passes_the_revision_on(plane, launch, collector):
-    objects = build("kustomize/overlays/production")
-    system = [settled(f"dns-{index}", "n1", namespace="kube-system") for index in range(2)]
-    plane.add(
-        b.node("n1", taints=["retiring"]), b.node("n2"), [settled(f"web-{index}", "n1") for index in range(4)], system
-    )
-    ended = launch(objects, install(plane, objects)).wait()
-    assert (ended.code, plane.evicted()) == (0, ["shop/web-0"])
-    assert re.search(r'"policy.revision"\s+value {\s+string_value: "4be1"', str(collector.span("cycle")))
-    assert "production" in str(collector.traces[0].resource_spans[0].resource)
 
 
 def test_the_validation_job_fails_on_a_bad_policy(launch):
@@ -111,6 +32,14 @@ WHAT_FAILS = {
     "create pods/eviction": 'cannot create resource \\"pods/eviction\\"',
     "create events.events.k8s.io": "Event not recorded",
 }
+FOR_MOVES = {
+    *(f"{verb} configmaps" for verb in ("create", "get", "update")),
+    *(f"watch {kind}" for kind in ("nodes", "pods", "poddisruptionbudgets.policy")),
+    *(f"{verb} {kind}.apps" for verb in ("list", "watch") for kind in ("deployments", "replicasets", "statefulsets")),
+    "list resourcequotas",
+    "list services",
+}
+"""The tests of moves show that the job uses each of these."""
 
 
 def everything_policy(prometheus):
@@ -144,7 +73,7 @@ def everything_policy(prometheus):
 @pytest.mark.parametrize("missing", [None, *WHAT_FAILS])
 def test_each_permission_is_needed_by_some_feature(plane, proxy, launch, missing):
     objects = build("kustomize/overlays/prometheus")
-    assert granted(objects) == set(WHAT_FAILS)
+    assert granted(objects) == set(WHAT_FAILS) | FOR_MOVES
     secret = b.resource("v1", "Secret", "prometheus-token", "descheduler", stringData={"prometheusAuthToken": "t"})
     storage = [b.claim("disk", "ssd"), b.volume("disk")]
     plane.add(
@@ -187,7 +116,9 @@ LEASE_VERBS = ["create", "get", "update"]
 @pytest.mark.parametrize("verb", [None, *LEASE_VERBS])
 def test_the_deployment_leads_and_needs_each_verb_on_its_lease(plane, launch, verb):
     objects = build("kustomize/overlays/deployment")
-    assert granted(objects) - set(WHAT_FAILS) == {f"{each} leases.coordination.k8s.io" for each in LEASE_VERBS}
+    assert granted(objects) - set(WHAT_FAILS) - FOR_MOVES == {
+        f"{each} leases.coordination.k8s.io" for each in LEASE_VERBS
+    }
     plane.remove(b.resource("coordination.k8s.io/v1", "Lease", "descheduler", "descheduler"))
     token = install(plane, objects, without=f"{verb} leases.coordination.k8s.io")
     job = launch(

@@ -11,8 +11,8 @@ import pytest
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import KINDS, METRICS_KINDS, POD
 from descheduler.cycle.stop import Stop
+from descheduler.kube.access.credentials import Credentials
 from descheduler.kube.client import Client
-from descheduler.kube.credentials import Credentials
 from descheduler.kube.lists import Lister
 from descheduler.kube.rate_limit import RateLimit
 from descheduler.telemetry.tls import self_signed_pem
@@ -38,6 +38,22 @@ def test_protobuf_and_json_give_equal_objects(plane):
     rich = b.pod("rich-0", status=ended, initContainers=[b.container(name="init")], resourceClaims=claims, priority=-3)
     rich["spec"] |= {"resources": {"requests": {"cpu": "1"}}, "volumes": [{"name": "a", "hostPath": {"path": "/"}}]}
     plane.add(random_cluster(random.Random(3)), rich, b.claim("c", "ssd"), b.volume("c", zone="a"), b.budget("rich", 1))
+    template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [b.container()]}}
+    scaled = {"replicas": 0, "selector": b.selector("w"), "template": template}
+    strategy = {"strategy": {"rollingUpdate": {"maxSurge": 2, "maxUnavailable": "10%"}}, "paused": True}
+    counts = {"observedGeneration": 1, "replicas": 3, "updatedReplicas": 2}
+    scopes = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["gold"]}]}
+    quota = {
+        "spec": {"scopes": ["Terminating"], "scopeSelector": scopes},
+        "status": {"hard": {"pods": "1"}, "used": {"pods": "2"}},
+    }
+    plane.add(
+        b.resource("apps/v1", "Deployment", "w", "shop", spec=scaled | strategy, status=counts),
+        b.resource("apps/v1", "StatefulSet", "w", "shop", spec=scaled, status=counts),
+        b.resource("apps/v1", "ReplicaSet", "w", "shop", spec=scaled),
+        b.resource("v1", "Service", "w", "shop", spec={"selector": {"app": "w"}, "clusterIP": "None"}),
+        b.resource("v1", "ResourceQuota", "w", "shop", **quota),
+    )
     plane.call("DELETE", "/api/v1/namespaces/shop/pods/rich-0")
     client = Client(Credentials(plane.kubeconfig, None), RateLimit(-1, -1), Stop(), 30)
     listers = [Lister(client, Needs(condition_times=True), consistent=True, protobuf=wire) for wire in (True, False)]

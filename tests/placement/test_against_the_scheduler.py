@@ -11,9 +11,9 @@ import time
 from collections import Counter
 from itertools import count
 
-from descheduler.placement.scheduler import Scheduler
-from descheduler.placement.volumes import reachable_nodes
-from descheduler.placement.world import World
+from descheduler.placement.forecaster import Forecaster
+from descheduler.placement.goal import RESTART
+from descheduler.policy.model import Placement
 from tests.support import builders as b
 from tests.support.control_plane import path_of
 from tests.support.generated import APPS, NAMESPACES, ZONES, random_node, random_template
@@ -23,16 +23,19 @@ from tests.support.servers import Server
 
 PODS = int(os.environ.get("DESCHEDULER_DIFFERENTIAL_PODS", 150))
 PODS_PER_CLUSTER = 50
+EXTENDERS_RESOURCE = "example.com/telemetry"
 
 
 def scheduler_config(plane, extender):
     packing = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    managed = [{"name": EXTENDERS_RESOURCE, "ignoredByScheduler": True}]
+    manager = {"urlPrefix": f"{extender.url}/unused", "managedResources": managed}
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": plane.admin, "qps": 1000, "burst": 1000},
         "leaderElection": {"leaderElect": False},
-        "extenders": [{"urlPrefix": extender.url, "filterVerb": "filter", "nodeCacheCapable": True}],
+        "extenders": [{"urlPrefix": extender.url, "filterVerb": "filter", "nodeCacheCapable": True}, manager],
         "profiles": [{"schedulerName": "default-scheduler"}, {"schedulerName": "packing", "pluginConfig": [packing]}],
     }
     path = plane.folder / "scheduler.json"
@@ -50,6 +53,11 @@ def workloads(rng):
         objects.append(
             b.resource("apps/v1", "ReplicaSet", app, scope, spec={"selector": b.selector(app), "template": template})
         )
+        if rng.random() < 0.5:
+            spec = {"selector": rng.choice([{"app": app}, {"rev": "1"}]), "clusterIP": "None"}
+            objects.append(b.resource("v1", "Service", app, scope, spec=spec))
+        if rng.random() < 0.25:
+            templates[app]["containers"][0]["resources"].setdefault("limits", {})[EXTENDERS_RESOURCE] = "1"
         if rng.random() < 0.2:
             where = rng.choice([{"zone": rng.choice(ZONES)}, {"labels": {b.ZONE: "__".join(rng.sample(ZONES, 2))}}])
             objects += [b.volume(app, **where), b.claim(app, namespace=scope)]
@@ -57,15 +65,26 @@ def workloads(rng):
     return objects, templates
 
 
-def our_view(objects, name, packing):
-    cluster = cluster_of(objects)
-    pod = next(pod for pod in cluster.pods if pod.name == name)
-    scheduler, world = Scheduler(cluster), World(cluster, packing=packing, lingering=True)
-    feasible = scheduler.options(world, pod, reachable_nodes(cluster, pod)).feasible
-    return [
-        {node.name for node in cluster.nodes.members(nodes)}
-        for nodes in (feasible, scheduler.best(world, pod, feasible))
-    ]
+def our_view(objects, pod, packing):
+    """The forecast for a pod like this one that leaves a node apart, which no pod can go back to."""
+    apart = b.node("apart", ready=False, **{"example.com/fpga": "2"})
+    apart["metadata"]["labels"] = {}
+    leaving = pod | {"spec": pod["spec"] | {"nodeName": "apart", "schedulerName": ""}}
+    cluster = cluster_of([*objects, apart, leaving])
+    forecaster = Forecaster(cluster, Placement(scoring="MostAllocated" if packing else "LeastAllocated"))
+    prospect = forecaster.forecast(cluster.find(pod["metadata"]["namespace"], pod["metadata"]["name"]), RESTART)
+    landing = prospect.landings[0]
+    sets = (landing.options.feasible, landing.best) if landing.options else (0, 0)
+    feasible, best = ({node.name for node in cluster.nodes.members(nodes)} for nodes in sets)
+    assert prospect.forecast.node in (best or {None})
+    return feasible, best
+
+
+def nominated_pod(rng, seed, nodes):
+    """Its gate keeps it from being scheduled, so it keeps its nomination, and the room is held for it."""
+    status = {"phase": "Pending", "nominatedNodeName": rng.choice(nodes)["metadata"]["name"], "containerStatuses": []}
+    pod = b.pod(f"urgent-{seed}", "", cpu="1500m", priority=1000, ready=False, status=status)
+    return pod | {"spec": pod["spec"] | {"schedulingGates": [{"name": "example.com/held"}]}}
 
 
 def scheduled(plane, pod):
@@ -79,7 +98,8 @@ def scheduled(plane, pod):
 def compare_one_cluster(plane, seed, passed, tally):
     rng, packing = random.Random(seed), seed % 3 == 2
     objects, templates = workloads(rng)
-    objects += [random_node(rng, f"s{seed}-n{number}") for number in range(rng.randint(5, 12))]
+    nodes = [random_node(rng, f"s{seed}-n{number}") for number in range(rng.randint(5, 12))]
+    objects += [*nodes, nominated_pod(rng, seed, nodes)]
     plane.clear()
     plane.add(objects)
     time.sleep(0.5)  # The scheduler has a watch for each kind, and nothing tells when all have caught up.
@@ -87,7 +107,7 @@ def compare_one_cluster(plane, seed, passed, tally):
         app = rng.choice(APPS)
         name, options = f"{app}-{seed}x{number}", {"schedulerName": "packing"} if packing else {}
         pod = b.pod(name, "", labels={"rev": rng.choice("12")}, **templates[app] | options) | {"status": None}
-        feasible, best = our_view([*objects, pod], name, packing)
+        feasible, best = our_view(objects, pod, packing)
         plane.add(pod, wait=False)
         stored = scheduled(plane, pod)
         chosen = stored["spec"].get("nodeName")

@@ -6,14 +6,11 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jsonschema import Draft7Validator
 
 from descheduler.errors import InputError
-from descheduler.plugins.registry import catalog
-from descheduler.policy.checking.schema import generate_policy_schema, published
-from descheduler.policy.dialects.openshift_spec import generate_operator_schema
 from descheduler.policy.duration import parse_duration
 from descheduler.views.problems import as_text
+from schemas.generate import derived_files
 from tests.support import builders as b
 from tests.support.paper import checked
 
@@ -40,10 +37,7 @@ def problems(source):
 
 
 def test_the_published_schemas_are_those_of_the_typed_arguments():
-    assert published("policy") == generate_policy_schema(catalog()), "run `make schemas`"
-    assert published("kubedescheduler") == generate_operator_schema(), "run `make schemas`"
-    for name in ("policy", "kubedescheduler"):
-        Draft7Validator.check_schema(published(name))
+    assert [path.name for path, text in derived_files() if path.read_text() != text] == [], "run `make schemas`"
 
 
 def test_an_error_shows_its_place_field_cause_and_fix():

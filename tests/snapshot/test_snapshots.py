@@ -8,11 +8,11 @@ import yaml
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
 from descheduler.errors import InputError
-from descheduler.snapshot import write
+from descheduler.snapshot import read, write
 from descheduler.snapshot.read import parse_snapshot, read_snapshot
 from tests.support import builders as b
 from tests.support.generated import random_cluster, random_policy
-from tests.support.paper import as_list, cluster_of, evicted
+from tests.support.paper import as_list, cluster_of, evicted, plan, staying
 from tests.support.programs import ROOT
 
 LIST = as_list(
@@ -87,8 +87,9 @@ def test_a_stored_snapshot_of_format_1_still_opens():
         YAML.replace("\n", "\r\n").encode("utf-8-sig"),
         YAML.replace(f"'{b.ago(b.DAY)}'", b.ago(b.DAY)).replace("'110'", "110").encode(),
         yaml.safe_dump_all([None, *json.loads(LIST)["items"]]).encode(),
+        as_list(b.nodes()) + b"\n" + as_list(b.crashing()),
     ],
-    ids=["gzip", "UTF-16", "YAML", "unquoted", "documents"],
+    ids=["gzip", "UTF-16", "YAML", "unquoted", "documents", "two JSON lists"],
 )
 def test_kubectls_output_however_it_was_saved(data):
     assert evicted_from(data) == ["web-0"]
@@ -107,11 +108,35 @@ def test_kubectls_output_however_it_was_saved(data):
         (as_list([b.nodes(), b.crashing(), b.crashing()]), "web-0 is in the snapshot twice"),
         (as_list([b.nodes(), b.crashing()], metadata={"continue": "abc"}), "one page of a longer list"),
         (as_list([], snapshot={"version": 2}), "needs a newer descheduler"),
+        ((YAML + YAML).encode(), 'the key "apiVersion" is set twice; if these are two lists, put a line with ---'),
+        (b"a: &a " + b"x" * 50_000 + b"\nitems: [" + b"*a," * 50_000 + b"]", "aliases expand to more than"),
         (b"a: " + b"[" * 99 + b"]" * 99, "nested deeper"),
         (LIST.replace(b'"Pod"', b'"pod "'), r'items\[2\]: unknown kind "pod "; did you mean "Pod"'),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_snapshot_is_named_and_never_half_read(data, message):
     with pytest.raises(InputError, match=message):
         evicted_from(data)
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(read, "MAX_SNAPSHOT_BYTES", 1 << 20)
+    with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
+        evicted_from(gzip.compress(b" " * (2 << 20)))
+
+
+def test_a_stored_history_of_format_1_still_opens_and_still_holds_its_workload_back():
+    history = (ROOT / "tests/samples/history-v1.json").read_text()
+    config_map = b.resource("v1", "ConfigMap", "descheduler-history", "descheduler", data={"history.json": history})
+    cluster = [b.node("n1", taints=["old"]), b.node("n2"), b.deployment("web", "n1", "n1"), config_map]
+    report = plan(cluster, b.policy(RemovePodsViolatingNodeTaints={}, disruption={}))
+    assert staying(report) == {"web-0": "backoff", "web-1": "backoff"}
+
+
+def test_a_report_has_every_field_of_a_stored_one_of_format_1(cli):
+    stored = json.loads((ROOT / "tests/samples/report-v1.json").read_text())
+    policy = cli.write("policy.json", b.restart_policy())
+    report = cli("plan", policy, "--snapshot", ROOT / "tests/samples/snapshot-v1.json", "-o", "json").json
+    rows = [{key: row[key] for key in old} for row, old in zip(report["evictions"], stored["evictions"], strict=True)]
+    assert {key: report[key] for key in stored} | {"evictions": rows} == stored

@@ -84,6 +84,22 @@ def pod(
     return built
 
 
+def pending(name, since=HOUR, **options):
+    """A pod for which the scheduler has found no node."""
+    unschedulable = condition("PodScheduled", False, reason="Unschedulable", lastTransitionTime=ago(since))
+    status = {"conditions": [unschedulable], "containerStatuses": [], **options.pop("status", {})}
+    return pod(name, "", **{"phase": "Pending", "status": status, "priority": None} | options)
+
+
+def deployment(app, *places, wants=None, spec=None, status=None, revision="aaa", **options):
+    """A Deployment and its pods."""
+    pods = replicas(app, *places, labels={"pod-template-hash": revision}, **options)
+    for each in pods:
+        each["metadata"]["ownerReferences"][0] |= {"name": f"{app}-{revision}", "uid": f"{app}-{revision}"}
+    spec = {"replicas": len(places) if wants is None else wants, **(spec or {})}
+    return [resource("apps/v1", "Deployment", app, "shop", spec=spec, status=status or {}), *pods]
+
+
 def replicas(app, *places, **options):
     return [pod(f"{app}-{index}", place, **options) for index, place in enumerate(places)]
 
@@ -169,6 +185,12 @@ def policy(*profiles, **keywords):
 def restart_policy(**keywords):
     """Evicts every pod made by `crashing`."""
     return policy(RemovePodsHavingTooManyRestarts={"podRestartThreshold": 5}, **keywords)
+
+
+def retiring_policy(**disruption):
+    """Moves pods off tainted nodes, and follows them."""
+    disruption = {"waitForReady": "20s"} | disruption
+    return policy(RemovePodsViolatingNodeTaints={}, placement={"mode": "Enforce"}, disruption=disruption)
 
 
 def crashing(count=1, app="web", **options):

@@ -13,6 +13,7 @@ from tests.support.builders import flatten, namespace, resource
 from tests.support.programs import find, free_port, until
 
 RBAC = "rbac.authorization.k8s.io/v1"
+HISTORY = "/api/v1/namespaces/descheduler/configmaps/descheduler-history"
 _CLEARED = ("Pod", "Node", "PodDisruptionBudget", "PersistentVolumeClaim", "PersistentVolume", "PriorityClass")
 _ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,StorageObjectInUseProtection"
 
@@ -21,7 +22,8 @@ def collection(each):
     kind, version = each["kind"], each["apiVersion"]
     plural = kind.lower() + ("es" if kind.endswith("s") else "s")
     plural = plural.replace("ys", "ies") if plural.endswith("ys") else plural
-    scope = each["metadata"].get("namespace")
+    # Kustomize gives admission policies a namespace, and kubectl drops it again.
+    scope = None if kind.startswith("ValidatingAdmission") else each["metadata"].get("namespace")
     return f"/{'apis' if '/' in version else 'api'}/{version}/{f'namespaces/{scope}/' if scope else ''}{plural}"
 
 
@@ -105,11 +107,11 @@ class ControlPlane:
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "Config", **config}))
         return str(path)
 
-    def request(self, method, path, body=None, headers=None):
+    def request(self, method, path, body=None, headers=None, **options):
         content = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = headers or {"Authorization": f"Bearer {self.tokens['admin']}", "Content-Type": content}
         data = json.dumps(body) if isinstance(body, dict) else body
-        return self._http.request(method, self.url + path, body=data, headers=headers)
+        return self._http.request(method, self.url + path, body=data, headers=headers, **options)
 
     def call(self, method, path, body=None):
         reply = self.request(method, path, body)
@@ -152,6 +154,7 @@ class ControlPlane:
             self._await_cache(each, lambda reply: reply.status == 404)
         self._created.clear()
         self.request("DELETE", "/apis/events.k8s.io/v1/namespaces/shop/events")
+        self.request("DELETE", HISTORY)
         self.forget_requests()
 
     def forget_requests(self):

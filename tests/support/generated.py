@@ -1,4 +1,4 @@
-"""Random clusters and policies from a seed, using every rule that the product knows."""
+"""Random clusters and policies from a seed, for tests against real servers, where nothing can shrink."""
 
 from tests.support import builders as b
 

@@ -4,7 +4,8 @@ import subprocess
 
 import yaml
 
-from tests.support.programs import ROOT, find
+from tests.support.control_plane import collection
+from tests.support.programs import ROOT, find, until
 
 
 def output_of(program, *arguments):
@@ -25,3 +26,12 @@ def the(objects, kind, prefix="descheduler"):
 def template_of(each):
     spec = each.get("spec", {})
     return spec.get("jobTemplate", each).get("spec", {}).get("template")
+
+
+RESTRICTED = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+
+
+def install_crd(plane, crd):
+    plane.request("POST", collection(crd), crd)
+    spec = crd["spec"]
+    until(lambda: plane.request("GET", f"/apis/{spec['group']}/v1/{spec['names']['plural']}").status == 200)

@@ -4,11 +4,14 @@ import json
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
-from descheduler.cycle.engine import Engine
-from descheduler.cycle.pipeline import Pipeline
+from descheduler.cycle.engine import CycleOptions
+from descheduler.cycle.journal import Journal, PolicyRead
+from descheduler.cycle.paper.cluster import PaperCluster
 from descheduler.cycle.report import Report
+from descheduler.cycle.stop import Stop
 from descheduler.plugins.registry import catalog
 from descheduler.policy.load import check_policy_file
+from descheduler.runner.paper_cluster import PaperRun, StartingPoint
 from descheduler.snapshot.read import parse_snapshot
 from tests.support.builders import NOW, flatten
 
@@ -26,25 +29,36 @@ def checked(source):
     return check_policy_file(data, "policy.yaml", catalog(), "https://prometheus.example")
 
 
+def paper_run(objects, policy, *, now=NOW, evictor=None, **options):
+    """`evictor` answers in place of the paper cluster, from several threads, to inject faults with no server."""
+    cluster = objects if isinstance(objects, Cluster) else cluster_of(objects)
+    run = PaperRun(checked(policy).runnable(), StartingPoint(cluster.inventory, now), Stop(), CycleOptions(**options))
+    if evictor:
+        run.paper = PaperCluster(run.projection, now)
+        run.paper.answers_at_once, run.paper.carry_out = False, evictor.evict
+    return run
+
+
+def cycle(run, watch=None):
+    journal = Journal("plan", "policy.yaml")
+    journal.add(PolicyRead("", run.policy.settings))
+    run.cycle(journal, [pod for pod in run.projection.cluster.pods if watch in (pod.name, str(pod))])
+    return Report(journal)
+
+
 def plan(objects, policy, watch=None, **options):
-    cluster, report = objects if isinstance(objects, Cluster) else cluster_of(objects), Report("plan", "policy.yaml")
-    watched = next(pod for pod in cluster.pods if watch in (pod.name, str(pod))) if watch else None
-    pipeline = Pipeline(checked(policy).runnable())
-    Engine(pipeline=pipeline, cluster=cluster, now=NOW, report=report, watched=watched, **options).run()
-    return report
+    return cycle(paper_run(objects, policy, **options), watch)
 
 
-class StandInEvictor:
-    """For faults that are to be injected with no server. A subclass answers `evict`."""
+def plan_with_outlook(objects, policy):
+    run = paper_run(objects, policy)
+    run.remember_nodes()
+    return cycle(run), run.outlook()
 
-    def budget_names(self, pod):
-        return None
 
-    def wait_for_turn(self):
-        pass
-
-    def announce(self, decision):
-        pass
+def staying(report):
+    """The code of each pod's refusal."""
+    return {decision.pod.name: decision.detail.code for decision in report.decisions if not decision.goes}
 
 
 def going(report):
@@ -58,4 +72,5 @@ def evicted(objects, policy, **options):
 
 
 def why(objects, policy, name):
-    return plan(objects, policy, watch=name).runs[-1].explanation
+    (verdicts,) = plan(objects, policy, watch=name).explanations.values()
+    return list(verdicts.values())[-1]

@@ -7,6 +7,7 @@ import ssl
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import grpc
@@ -23,7 +24,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.seen.append((self.command, self.path, dict(self.headers)))
         self.server.answer(self)
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_PATCH = do_GET
 
     def log_message(self, *_):
         pass
@@ -84,6 +85,11 @@ class Proxy(Server):
     def __init__(self, plane, port=0):
         super().__init__(self._route, plane.pem, port)
         self._plane, self._rules = plane, []
+        self.watches_flow = threading.Event()
+        """Clear it, and open watches fall silent without breaking."""
+        self.watches_flow.set()
+        self.watch_generation = 0
+        """Raise it, and open watches break at their next event."""
         self.kubeconfig = plane.config_for({"token": plane.tokens["job"]}, server=self.url)
 
     def on(self, pattern, action, times=10**6, after=0):
@@ -98,8 +104,22 @@ class Proxy(Server):
         return self._plane.request(exchange.command, exchange.path, exchange.body, dict(exchange.headers) | headers)
 
     def forward(self, exchange, cut=False, **headers):
+        if "watch=" in exchange.path:
+            return self._stream(exchange)
         reply = self.fetch(exchange, **headers)
-        exchange.reply(reply.status, reply.data, reply.headers.get("Content-Type", ""), cut)
+        return exchange.reply(reply.status, reply.data, reply.headers.get("Content-Type", ""), cut)
+
+    def _stream(self, exchange):
+        generation = self.watch_generation
+        reply = self._plane.request("GET", exchange.path, headers=dict(exchange.headers), preload_content=False)
+        exchange.reply(reply.status, cut=True)
+        with closing(reply):
+            while not self.closing.is_set() and (chunk := reply.read1(1 << 16)):
+                self.watches_flow.wait(60)
+                if generation != self.watch_generation:
+                    return exchange.reset()
+                exchange.wfile.write(chunk)
+        return None
 
     def _route(self, exchange):
         for rule in self._rules:

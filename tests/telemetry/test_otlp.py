@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from descheduler.cycle.spans import MAX_EVICTION_SPANS_PER_RESULT
 from descheduler.telemetry.otlp import Otlp
 from descheduler.telemetry.settings import Destination, OtlpSettings
+from descheduler.telemetry.spans import MAX_EVICTION_SPANS_PER_RESULT
 from descheduler.telemetry.tls import self_signed_pem
 from tests.support import builders as b
 from tests.support.paper import plan
@@ -122,7 +122,7 @@ def test_telemetry_that_cannot_be_set_up_is_exit_2_unless_told_to_fall_back(cli)
 def test_a_huge_cycle_keeps_its_tree_and_its_rare_results_and_says_what_it_left_out(collector):
     otlp = Otlp(OtlpSettings(), {"traces": Destination(grpc=True, endpoint=collector.endpoint)})
     spans, cluster = otlp.start_cycle(), [b.nodes(), b.crashing(3000), b.crashing(1, "zoo"), b.budget("zoo", 0)]
-    spans.finish(plan(cluster, b.restart_policy(RemoveDuplicates={}, placement={"mode": "Disabled"}), spans=spans))
+    spans.finish(plan(cluster, b.restart_policy(RemoveDuplicates={}, placement={"mode": "Disabled"})))
     assert otlp.export([]) is None
     results = [attributes(span).get("result", span.name) for span in collector.spans]
     assert results.count("planned") == MAX_EVICTION_SPANS_PER_RESULT

@@ -1,5 +1,6 @@
 """Turns Kubernetes JSON into records, keeping only the annotations that rules read."""
 
+import sys
 from collections.abc import Hashable, Iterable
 from datetime import datetime
 from typing import Any, TypeVar, cast
@@ -66,12 +67,12 @@ def _decode_map(wanted: type, value: Any) -> Labels:
     if not isinstance(value, dict):
         raise TypeError("Expected `object`")
     if wanted is Quantities:
-        quantities = Quantities({name: str(text) for name, text in value.items()})
+        quantities = Quantities({name: sys.intern(str(text)) for name, text in value.items()})
         quantities.amounts()  # Rejects a bad quantity now, while its place is known.
         return quantities or NO_QUANTITIES
     if not all(isinstance(text, str) for text in value.values()):
         raise TypeError("Expected every value to be a string")
-    return Labels(value) or NO_LABELS
+    return Labels({key: sys.intern(text) for key, text in value.items()}) or NO_LABELS
 
 
 def _without_nulls(value: Any) -> Any:

@@ -130,12 +130,12 @@ class Mover:
         return Outcome.KEPT
 
     def _steer(self, verdict: Verdict) -> Refusal | None:
-        if (
-            verdict.prospect
-            and verdict.prospect.to_taint
-            and (fault := self._steering.taint(verdict.prospect.to_taint))
-        ):
-            return Refusal(Reason("no-steering", fault))
+        steering, to_taint = self._steering, verdict.prospect and verdict.prospect.to_taint
+        if to_taint:
+            steering.taint(to_taint)
+        # A plan to clear nodes counted on steering, so without it none of its moves is worth making.
+        if steering.fault and (to_taint or verdict.move.goal.clearing):
+            return Refusal(Reason("no-steering", steering.fault))
         return None
 
     def _decline(self, move: Move, refusal: Refusal) -> Outcome:

@@ -22,6 +22,8 @@ class Steering:
         self._to_be_emptied: dict[str, set[str]] = {}
         self._worth_keeping: set[str] = set()
         self._steerable = NO_NODES
+        self.fault: str | None = None
+        """Why a taint could not be set. After that, this cycle steers no more."""
 
     @property
     def avoided(self) -> NodeSet:
@@ -55,8 +57,8 @@ class Steering:
     def note_departure(self, node: str) -> None:
         self._worth_keeping.add(node)
 
-    def taint(self, nodes: NodeSet) -> str | None:
-        """Returns only once the server has confirmed every taint, or else why it has not."""
+    def taint(self, nodes: NodeSet) -> None:
+        """Returns once the server has confirmed every taint, or else with `fault` set."""
         now, emptied = self._gateway.now(), self._all_to_be_emptied()
         names = [node.name for node in self._projection.cluster.nodes.members(nodes)]
         self._set |= dict.fromkeys(names, True)  # Noted first, so that a cycle that is cut short still removes them.
@@ -66,14 +68,12 @@ class Steering:
         faults = self._gateway.set_steering_taints(expiries)
         if confirmed := tuple(name for name in names if name not in faults):
             self._journal.add(Steered(confirmed, tainted=True))
-        if not faults:
-            return None
-        fault = "cannot taint the node {} for steering: {}".format(*next(iter(faults.items())))
-        self._journal.add(Failure("eviction", fault))
-        self.enabled = False
-        self._remove(names)
-        self._tell_projection()
-        return fault
+        if faults:
+            self.fault = "cannot taint the node {} for steering: {}".format(*next(iter(faults.items())))
+            self._journal.add(Failure("eviction", self.fault))
+            self.enabled = False
+            self._remove(names)
+            self._tell_projection()
 
     def wind_up(self) -> None:
         """A node that is empty, or has begun to be emptied, keeps its taint until that expires."""

@@ -41,7 +41,8 @@ class Contention:
     def __init__(self, world: World) -> None:
         """In `world`, evicted pods are gone at once: a Pending replacement gets their room in the end."""
         self._world, self._index = world, world.cluster.nodes
-        self._replacements: dict[Pod, _Replacement] = {}
+        self._count = 0
+        self._by_likeness: dict[object, dict[Pod, _Replacement]] = defaultdict(dict)
         self._by_refuge: dict[Node, dict[Pod, _Replacement]] = defaultdict(dict)
         self._without_refuge: dict[Pod, _Replacement] = {}
         self._all_safe_until: dict[str, float] | None = {}
@@ -63,11 +64,11 @@ class Contention:
             ]
         if not doubtful:
             return None
-        self._replacements[pod] = own
+        self._by_likeness[_likeness(pod)][pod] = own
         self._world.move(pod, destination, gone_at_once=True)
         endangered = next((each for each in doubtful if not self._is_safe(each)), None)
         self._world.undo(pod)
-        del self._replacements[pod]
+        del self._by_likeness[_likeness(pod)][pod]
         for earlier in doubtful:
             if earlier is not own and not endangered:
                 self._find_refuge(earlier, earlier.feasible & quiet, recounted=True)
@@ -81,7 +82,8 @@ class Contention:
 
     def add(self, pod: Pod, destination: Node, options: Options) -> None:
         """Call this once the world has the move."""
-        replacement = self._replacements[pod] = self._replacement_of(pod, destination, options)
+        replacement = self._by_likeness[_likeness(pod)][pod] = self._replacement_of(pod, destination, options)
+        self._count += 1
         if not replacement.feasible & ~self._world.receiving:
             self._is_safe(replacement)
         self._find_refuge(replacement, replacement.feasible & ~self._world.receiving, recounted=True)
@@ -89,7 +91,8 @@ class Contention:
 
     def remove(self, pod: Pod) -> None:
         """It stays after all, and others may have counted on its room."""
-        if own := self._replacements.pop(pod, None):
+        if own := self._by_likeness[_likeness(pod)].pop(pod, None):
+            self._count -= 1
             self._leave_refuge(own)
         node = self._index.by_name[pod.node]
         self._not_vacated_after_all |= node.bit
@@ -110,7 +113,7 @@ class Contention:
     def _find_refuge(self, replacement: _Replacement, among: NodeSet, *, recounted: bool = False) -> None:
         self._leave_refuge(replacement)
         if among:
-            start = self._index.by_name[replacement.pod.node].position * _REFUGE_STRIDE + len(self._replacements)
+            start = self._index.by_name[replacement.pod.node].position * _REFUGE_STRIDE + self._count
             replacement.refuge = self._index.first(among, start % len(self._index.by_name))
             self._by_refuge[replacement.refuge][replacement.pod] = replacement
             return
@@ -167,8 +170,17 @@ class Contention:
         rivals = {arrival for node in self._index.members(nodes) for arrival in self._world.arriving_on(node)}
         if nodes and not replacement.permitted & self._index.by_name[pod.node].bit:
             most = {name: float(left.max()) + pod.spec.demand.requests[name] for name, left in slack.items()}
-            for other in self._replacements.values():
+            # A twin that strays there leaves its own place to this pod, so it is no rival.
+            own_likeness = _likeness(pod)
+            for other in (
+                each for key, alike in self._by_likeness.items() if key != own_likeness for each in alike.values()
+            ):
                 requests = other.pod.spec.demand.requests
                 if other.permitted & nodes and all(requests.get(name, 0) <= most[name] for name in most):
                     rivals.add(other.pod)
         return rivals - {pod}
+
+
+def _likeness(pod: Pod) -> object:
+    """Replicas that have this in common are twins: the scheduler treats them alike."""
+    return pod.controller, pod.spec

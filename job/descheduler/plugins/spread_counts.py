@@ -66,8 +66,10 @@ class SpreadCounts:
     def after(self, arrivals: Arrivals, domain: str) -> int:
         """A domain's count with the replacements where they are forecast to land."""
         count = len(self.occupied.get(domain, ())) + arrivals.net_moves(self._pods, self.key).get(domain, 0)
-        landings = (arrivals.destination(pod) for pod in self._gone)
-        return count + sum(1 for node in landings if node and node.labels.get(self.key) == domain)
+        for pod in self._gone:
+            if (node := arrivals.destination(pod)) and node.labels.get(self.key) == domain:
+                count += 1
+        return count
 
     @cached_property
     def _pods(self) -> frozenset[Pod]:

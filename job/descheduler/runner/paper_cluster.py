@@ -61,7 +61,7 @@ class PaperRun:
     """One policy on its own copy of the cluster, which its cycles change."""
 
     def __init__(self, policy: Policy, start: StartingPoint, stop: Stop, options: CycleOptions) -> None:
-        self._policy, self._start, self._stop, self._options = policy, start, stop, options
+        self.policy, self._start, self._stop, self._options = policy, start, stop, options
         placement, queries = policy.settings.placement, Pipeline(policy).needs(on_paper=True).placement_queries
         self.projection = Projection(Cluster(start.inventory.copy()), placement, placement_queries=queries)
         self.paper = PaperCluster(self.projection, start.now, autoscaled=placement.allow_pending)
@@ -75,7 +75,7 @@ class PaperRun:
         for note in self._start.notes:
             journal.add(note)
         engine = Engine(
-            self._policy, self.projection, self.paper, journal, self._stop, replace(self._options, explain=explain)
+            self.policy, self.projection, self.paper, journal, self._stop, replace(self._options, explain=explain)
         )
         engine.run()
         engine.wind_up()

@@ -177,7 +177,10 @@ class _Reader:
 def _misspelt(spelling: str) -> Kind | None:
     """Other kinds are passed over, but passing over a `pod` would change the plan."""
     letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", spelling)).casefold()
-    return next((kind for kind in KINDS if letters in (kind.name.casefold(), kind.resource)), None)
+    return next(
+        (kind for kind in KINDS if kind not in REFINING_KINDS and letters in (kind.name.casefold(), kind.resource)),
+        None,
+    )
 
 
 def _group(api_version: str) -> str:

@@ -69,7 +69,7 @@ spec:
                   cpu: 250m
                   memory: 128Mi
                 limits:
-                  memory: 384Mi
+                  memory: 768Mi
               securityContext:
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
