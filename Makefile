@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := $(CURDIR)/.tools/bin
 
-.PHONY: demo test image-test lint tools schemas bench
+.PHONY: demo test image-test lint tools schemas bench situations
 
 demo: .venv/installed
 	@$(BIN)/descheduler demo
@@ -25,7 +25,10 @@ tools:
 	@sh tests/install-tools.sh
 
 bench: .venv/installed-test tools
-	$(BIN)/python -m bench.run $(ARGS)
+	$(BIN)/python -m bench.speed $(ARGS)
+
+situations: .venv/installed-test tools
+	$(BIN)/python -m bench.situations $(ARGS)
 
 schemas: .venv/installed
 	$(BIN)/python schemas/generate.py

@@ -8,7 +8,7 @@ PODS_PER_NODE = 30
 _OUT_OF_PLACE = 0.003
 
 
-def objects(size):
+def objects(size, all_different=False):
     rng = random.Random(size)
     names = [f"node-{number:05}" for number in range(size)]
     teams = [f"team-{number}" for number in range(5 + size // 10)]
@@ -23,7 +23,8 @@ def objects(size):
     made = size
     while made < size * PODS_PER_NODE:
         count = min(int(2 * rng.paretovariate(1)), 1 + size // 3, 300, size * PODS_PER_NODE - made)
-        yield from _workload(rng, f"app{made}", rng.choice(teams), rng.sample(hosts, count))
+        pods = _workload(rng, f"app{made}", rng.choice(teams), rng.sample(hosts, count))
+        yield from (_made_unique(pod, number) if all_different else pod for number, pod in enumerate(pods, made))
         made += count
 
 
@@ -37,6 +38,13 @@ def _workload(rng, app, namespace, places):
     for index, place in enumerate(places):
         state = rng.choice([{"restarts": 500}, {"phase": "Failed"}]) if rng.random() < _OUT_OF_PLACE else {}
         yield _fleshed_out(b.pod(f"{app}-{index}", place, **template | state))
+
+
+def _made_unique(pod, number):
+    """As under a vertical autoscaler, and with the label that a StatefulSet gives each pod."""
+    pod["metadata"]["labels"]["id"] = str(number)
+    pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = f"{500_000 + number}Ki"
+    return pod
 
 
 def _fleshed_out(pod):

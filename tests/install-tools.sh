@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs into .tools, from conda-forge, the programs that the tests run and that are not on PATH.
+# Installs into .tools the programs that the tests run and that are not on PATH.
 set -eu
 cd "$(dirname "$0")/.."
 packages=
@@ -11,10 +11,19 @@ for pair in etcd:etcd kube-apiserver:kubernetes-server=1.34 kube-scheduler:kuber
     packages="$packages ${pair#*:}"
     [ -x ".tools/bin/${pair%%:*}" ] || missing="$missing ${pair%%:*}"
 done
-[ -n "$missing" ] || exit 0
-if conda=$(command -v micromamba || command -v conda); then
+if [ -n "$missing" ] && conda=$(command -v micromamba || command -v conda); then
     rm -rf .tools
     # shellcheck disable=SC2086
-    "$conda" create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge $packages && exit 0
+    "$conda" create --quiet --yes --prefix "$PWD/.tools" --override-channels --channel conda-forge $packages && missing=
 fi
-echo "Tests that need these will be skipped:$missing. Put them on PATH, or install micromamba or conda." >&2
+[ -z "$missing" ] || echo "Tests that need these will be skipped:$missing. Put them on PATH, or install micromamba or conda." >&2
+
+# conda-forge has no promtool. Debian's is in a package of that name, or on older releases in `prometheus`.
+if ! command -v promtool >/dev/null && [ ! -x .tools/bin/promtool ] && command -v apt-get >/dev/null; then
+    mkdir -p .tools/bin .tools/debian
+    cd .tools/debian
+    if apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus 2>/dev/null; then
+        dpkg-deb --extract ./*.deb .
+        ln -s ../debian/usr/bin/promtool ../bin/promtool
+    fi
+fi

@@ -1,6 +1,8 @@
 import pytest
 
 from descheduler.cycle.move import Answer
+from descheduler.cycle.stop import Cause, Stop
+from descheduler.placement.forecaster import Forecaster
 from descheduler.reasons import Reason
 from tests.support import builders as b
 from tests.support.paper import evicted, going, plan, why
@@ -95,3 +97,25 @@ def test_evictions_in_progress_count_from_the_start_and_are_not_asked_again(back
     marks = {b.ANNOTATION + name: "" for name in ("request-evict-only", "eviction-in-progress")}
     cluster = [b.nodes(), b.crashing(1, "vm", annotations=marks), b.crashing(2)]
     assert evicted(cluster, b.restart_policy(maxNoOfPodsToEvictTotal=2), background=background) == expected
+
+
+def test_a_stop_that_is_requested_while_a_condition_is_polled_is_not_lost():
+    cause = Cause("failures", "five in a row")
+    stop = Stop(lambda: stop.request(cause))
+    stop.cause()
+    assert stop.seen is cause
+
+
+@pytest.mark.parametrize(("mode", "expected"), [("Report", ["web-0"]), ("Enforce", [])])
+def test_a_forecast_that_raises_is_not_blamed_on_the_plugin(monkeypatch, mode, expected):
+    monkeypatch.setattr(Forecaster, "forecast", lambda *_, **__: 1 / 0)
+    report = plan([b.nodes(), b.crashing()], b.restart_policy(placement={"mode": mode}))
+    assert going(report) == expected
+    assert "forecast" in " ".join([*report.warnings, *(each.message for each in report.failures)])
+    assert not any("TooManyRestarts" in each.message for each in report.failures)
+
+
+def test_pod_life_time_says_so_when_its_only_matches_are_on_no_usable_node():
+    cluster = [b.nodes(), b.node("down", ready=False), b.pod("a-0", "down"), b.pending("b-0")]
+    (idle,) = plan(cluster, b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 60})).idle_runs
+    assert ("2 pods" in idle.idle, "0s" in idle.idle) == (True, False)

@@ -242,3 +242,12 @@ def test_a_signal_stops_new_evictions_at_once_and_the_one_under_way_is_reported(
     job = start(b.restart_policy())
     ended = job.wait()
     assert (ended.code, outcomes(ended), len(plane.evicted()), len(plane.events())) == (143, ["evicted"] * 2, 2, 2)
+
+
+def test_with_exit_zero_after_evicting_only_a_run_that_evicted_nothing_is_retried(plane, proxy, start):
+    plane.add(b.nodes(), b.crashing(2))
+    proxy.on("web-1/eviction", status(422))
+    ended = start(b.restart_policy(), "--exit-zero-after-evicting").wait()
+    assert (ended.code, ended.json["exitCode"]) == (0, 18)
+    proxy.on("GET /api/v1/nodes", status(403))
+    assert start(b.restart_policy(), "--exit-zero-after-evicting").wait().code == 3

@@ -1,6 +1,7 @@
 """Traces and metrics as an OTLP receiver gets them."""
 
 import json
+import re
 
 import pytest
 
@@ -128,3 +129,40 @@ def test_a_huge_cycle_keeps_its_tree_and_its_rare_results_and_says_what_it_left_
     assert results.count("planned") == MAX_EVICTION_SPANS_PER_RESULT
     assert {"blocked", "RemoveDuplicates", "profile default"} <= set(results)
     assert attributes(collector.span("cycle"))["omitted_spans"] == 3000 - MAX_EVICTION_SPANS_PER_RESULT
+
+
+def test_the_exporters_variables_are_honoured(cli, collector):
+    env = collector.environment() | {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta"}
+    assert cli("demo", env=env | {"OTEL_TRACES_EXPORTER": "none"}).code == 0
+    assert (collector.traces, pushed(collector)["descheduler_pods_evicted_total"].sum.aggregation_temporality) == (
+        [],
+        1,
+    )
+
+
+def test_the_exporters_timeout_is_in_milliseconds(cli):
+    with Server(Exchange.stall) as silent:
+        ended = cli("demo", env={"OTEL_EXPORTER_OTLP_ENDPOINT": silent.url, "OTEL_EXPORTER_OTLP_TIMEOUT": "500"})
+    assert re.search(r"within 0\.5s|timeout=0\.[0-4]", ended.err)
+
+
+def test_a_protocol_that_is_not_supported_does_not_stop_the_descheduling(plane, run, collector):
+    plane.add(b.nodes(), b.crashing())
+    ended = run(b.restart_policy(), env=collector.environment() | {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"})
+    assert (ended.code, ended.results(), "http/json" in ended.err) == (0, {"shop/web-0": "evicted"}, True)
+
+
+def pushed(collector, run=0):
+    return {each.name: each for each in collector.metrics[run].resource_metrics[0].scope_metrics[0].metrics}
+
+
+def test_the_runs_of_a_cron_job_share_their_series_and_show_failures_and_dry_runs(plane, run, collector):
+    plane.add(b.nodes(), b.crashing())
+    run(b.restart_policy(), "--dry-run", env=collector.environment())
+    run(b.restart_policy(maxNoOfPodsToEvictTotl=1), env=collector.environment())
+    dry, failed = pushed(collector), pushed(collector, 1)
+    assert [each["descheduler_last_exit_code"].gauge.data_points[0].as_int for each in (dry, failed)] == [0, 2]
+    assert ["descheduler_last_success_timestamp_seconds" in each for each in (dry, failed)] == [True, False]
+    assert attributes(dry["descheduler_pods_evicted_total"].sum.data_points[0])["result"] == "dry-run"
+    first, second = (attributes(request.resource_metrics[0].resource) for request in collector.metrics)
+    assert first == second

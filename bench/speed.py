@@ -4,26 +4,18 @@ import argparse
 import base64
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import urllib3
 
 from bench.cluster import objects, policies
+from bench.measure import run_cycle
 from tests.support.control_plane import ControlPlane, path_of
-from tests.support.programs import DESCHEDULER, environment, until
-
-# A child's peak memory starts at its parent's, so a small process does the measuring.
-MEASURE = """
-import os, subprocess, sys, time
-began, child = time.monotonic(), subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-sys.exit(bool(status))
-"""
+from tests.support.programs import DESCHEDULER, until
 
 
 def store(plane, items):
@@ -45,31 +37,24 @@ def store(plane, items):
         until(lambda: plane.request("GET", cached).json()["metadata"].get("resourceVersion") == last[1], 600)
 
 
-def cycle(plane, command, policy, size):
+def cycle(plane, command, policy, cluster):
     """Wall seconds, CPU seconds, peak MiB and evictions. The evicted pods are then put back."""
     plane.forget_requests()
-    (plane.folder / "policy.json").write_text(json.dumps(policy))
-    flags = ["--kubeconfig", plane.kubeconfig, "--policy-config-file", plane.folder / "policy.json", "--secure-port=0"]
-    flags += ["--client-connection-qps=2000", "--client-connection-burst=2000"]
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURE, *command, *flags], env=environment(), capture_output=True, text=True
-    )
-    if done.returncode:
-        sys.exit(f"{command[0]} failed: {done.stderr[-500:]}")
+    cost = run_cycle(plane, command, policy)
     evicted = set(plane.evicted())
     if not evicted:
         sys.exit(f"{command[0]} evicted nothing, so its figures would mean nothing")
-    pods = (each for each in objects(size) if each["kind"] == "Pod")
+    pods = (each for each in cluster() if each["kind"] == "Pod")
     store(plane, (pod for pod in pods if "{namespace}/{name}".format_map(pod["metadata"]) in evicted))
-    return [*map(float, done.stdout.split()), len(evicted)]
+    return [*cost, len(evicted)]
 
 
-def compare(plane, name, programs, size, runs):
+def compare(plane, name, programs, cluster, runs):
     """The programs take turns, so that a busy spell of the machine hits them alike."""
     samples = {program: [] for program in programs}
     for _ in range(runs):
         for program, (command, settings) in programs.items():
-            samples[program].append(cycle(plane, command, policies()[name] | settings, size))
+            samples[program].append(cycle(plane, command, policies()[name] | settings, cluster))
     for program, rows in samples.items():
         wall, cpu, memory, evicted = map(statistics.median, zip(*rows, strict=True))
         print(f"{name:8} {program:9} {wall:8.2f} {cpu:8.2f} {memory:8.0f} {evicted:8.0f}", flush=True)
@@ -82,7 +67,9 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--policy", choices=policies(), action="append", help="default both")
     parser.add_argument("--placement", choices=("Disabled", "Enforce"), action="append", default=[], help="run too")
+    parser.add_argument("--all-different", action="store_true", help="no two pods share their labels or requests")
     options = parser.parse_args()
+    cluster = partial(objects, options.nodes, options.all_different)
     programs = {"ours": (DESCHEDULER, {})}
     programs |= {mode: (DESCHEDULER, {"placement": {"mode": mode}}) for mode in options.placement}
     programs |= {"upstream": ([options.upstream], {})} if options.upstream else {}
@@ -90,10 +77,10 @@ def main():
         plane = ControlPlane(Path(folder))
         try:
             plane.start()
-            store(plane, objects(options.nodes))
+            store(plane, cluster())
             print(f"{'policy':8} {'program':9} {'wall s':>8} {'CPU s':>8} {'MiB':>8} {'evicted':>8}")
             for name in options.policy or policies():
-                compare(plane, name, programs, options.nodes, options.runs)
+                compare(plane, name, programs, cluster, options.runs)
         finally:
             plane.stop()
 

@@ -1,0 +1,95 @@
+"""What three cycles do to a living cluster: `make situations ARGS=PATH_TO_UPSTREAM`."""
+
+import argparse
+import random
+import tempfile
+import time
+from pathlib import Path
+
+from bench.measure import run_cycle
+from tests.support import builders as b
+from tests.support.control_plane import ControlPlane
+from tests.support.programs import DESCHEDULER
+from tests.support.stage import Stage
+
+CYCLES, STARTUP_SECONDS = 3, 1.0
+SIZE = {"cpu": "8", "memory": "32Gi"}
+OURS = {"placement": {"mode": "Enforce", "steer": True}, "disruption": {"waitForReady": "10s"}}
+# Both programs get upstream's own safeguards.
+CAREFUL = {"nodeFit": True, "minReplicas": 2}
+
+
+def deploy_workloads(stage, count):
+    rng = random.Random(1)
+    for number in range(count):
+        stage.deploy(f"app{number}", rng.choice([2, 2, 3, 4, 6]), cpu=rng.choice(["250m", "500m", "1"]))
+
+
+def pool_retired(stage):
+    """Twenty services run on eight nodes. Eight new nodes join, and the old ones are tainted."""
+    deploy_workloads(stage, 20)
+    stage.retire(*([f"{pool}-{number}" for number in range(8)] for pool in ("old", "new")), **SIZE)
+    return b.policy(DefaultEvictor=CAREFUL, RemovePodsViolatingNodeTaints={})
+
+
+def registry_down(stage):
+    """The same, while no new pod can start."""
+    policy = pool_retired(stage)
+    stage.broken.update(stage.wanted)
+    return policy
+
+
+def packing(stage):
+    """The default scheduler has spread thirty services thinly over twenty-four nodes."""
+    stage.plane.add(b.nodes(24, **SIZE))
+    deploy_workloads(stage, 30)
+    stage.wait_until_up()
+    return b.policy(DefaultEvictor=CAREFUL, HighNodeUtilization={"thresholds": {"cpu": 30}})
+
+
+def play(stage, situation, command, settings):
+    stage.clear()
+    policy = situation(stage) | settings
+    stage.mark()
+    before, costs = stage.places(), []
+    for _ in range(CYCLES):
+        costs.append(run_cycle(stage.plane, command, policy, expected_codes=(0, 18)))
+        time.sleep(3 * STARTUP_SECONDS)
+        if not stage.broken:
+            stage.wait_until_up()
+    evicted, after = len(stage.plane.evicted()), stage.places()
+    freed = [] if stage.broken else [node for node in before if node not in after]
+    return {
+        "evicted": evicted,
+        "services down": sum(fewest == 0 for fewest in stage.fewest_serving.values()),
+        "Ready pods lost": sum(stage.wanted.values()) - sum(stage.serving().values()),
+        # The aim is to empty nodes, so a move helped if it took one of its first pods from a node that ended empty.
+        "futile moves": evicted - sum(before[node] for node in freed),
+        "nodes freed": len(freed),
+        "wall s": sum(cost.wall_seconds for cost in costs),
+        "CPU s": sum(cost.cpu_seconds for cost in costs),
+        "MiB": max(cost.peak_mib for cost in costs),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("upstream", nargs="?", help="its binary, to run in the same situations")
+    upstream = parser.parse_args().upstream
+    programs = {"ours": (DESCHEDULER, OURS)} | ({"upstream": ([upstream], {})} if upstream else {})
+    with tempfile.TemporaryDirectory() as folder:
+        plane = ControlPlane(Path(folder))
+        try:
+            plane.start()
+            with Stage(plane, STARTUP_SECONDS) as stage:
+                for situation in (pool_retired, registry_down, packing):
+                    for name, (command, settings) in programs.items():
+                        figures = play(stage, situation, command, settings).items()
+                        text = ", ".join(f"{what} {round(figure, 1)}" for what, figure in figures)
+                        print(f"{situation.__name__:14} {name:9} {text}", flush=True)
+        finally:
+            plane.stop()
+
+
+if __name__ == "__main__":
+    main()

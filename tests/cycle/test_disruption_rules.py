@@ -1,0 +1,136 @@
+"""What the `disruption` block lets go, on paper."""
+
+import json
+from datetime import datetime
+
+import pytest
+
+from descheduler.cycle.history import Backoff, Contents, History, RecordedMove, as_text
+from descheduler.cycle.journal import Journal
+from descheduler.cycle.rules.setbacks import Setbacks, workload_named
+from tests.support import builders as b
+from tests.support.paper import checked, going, paper_run, plan, staying
+
+NODES = [b.node("n1", taints=["retiring"]), b.node("n2")]
+NIGHTS = {"schedule": "0 22 * * *", "duration": "6h", "timeZone": "Europe/Berlin"}
+
+
+def retire(*objects, now=b.NOW, **disruption):
+    return plan([NODES, *objects], b.retiring_policy(**disruption), now=now)
+
+
+@pytest.mark.parametrize(("most", "replicas", "fewest"), [("25%", 8, 6), ("25%", 3, 2), (3, 8, 5), ("100%", 4, 1)])
+def test_a_workload_keeps_its_share_and_never_less_than_one(most, replicas, fewest):
+    report = retire(b.deployment("web", *["n1"] * replicas), maxUnavailable=most)
+    assert (len(going(report)), [each.fewest_ready for each in report.impacts]) == (replicas, [fewest])
+
+
+def test_replicas_that_are_missing_count_as_unavailable():
+    assert set(staying(retire(b.deployment("web", "n1", "n1", "n1", wants=4))).values()) == {"availability"}
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        ({"annotations": {"karpenter.sh/do-not-disrupt": "true"}}, "opted-out"),
+        ({"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}}, "opted-out"),
+        ({"annotations": {b.ANNOTATION + "prefer-no-eviction": ""}}, "opted-out"),
+        ({"owner": "Job"}, "job"),
+        ({"ready": False}, "starting"),
+    ],
+)
+def test_pods_that_are_left_alone_unless_annotated_for_eviction(options, code):
+    siblings = b.replicas("web", "n2", "n2", "n2", "n2", owner=options.get("owner", "ReplicaSet"))
+    assert staying(retire(siblings, b.pod("web-9", **options))) == {"web-9": code}
+    forced = options | {"annotations": options.get("annotations", {}) | {b.ANNOTATION + "evict": ""}}
+    assert going(retire(siblings, b.pod("web-9", **forced))) == ["web-9"]
+
+
+@pytest.mark.parametrize("key", ["karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler"])
+def test_a_node_that_an_autoscaler_drains_is_left_to_it(key):
+    report = retire(b.node("n3", taints=[key]), b.replicas("web", "n3", "n2"))
+    assert staying(report) == {"web-0": "autoscaler-draining"}
+
+
+@pytest.mark.parametrize(
+    ("moment", "is_open"),
+    [
+        ("2026-01-05T20:59:59Z", False),
+        ("2026-01-05T21:00:00Z", True),
+        ("2026-01-06T02:59:59Z", True),
+        ("2026-01-06T03:00:00Z", False),
+        ("2026-07-05T20:00:00Z", True),
+    ],
+)
+def test_a_window_follows_its_time_zone_and_binds_only_the_pods_that_it_selects(moment, is_open):
+    pods = [b.replicas("web", "n1", "n2"), b.replicas("batch", "n1", "n2", namespace="data")]
+    window = NIGHTS | {"namespaces": {"include": ["shop"]}}
+    report = retire(pods, windows=[window], now=datetime.fromisoformat(moment).timestamp())
+    assert going(report) == ["batch-0", *["web-0"] * is_open]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("schedule", "0 22 * *", "it has 4 fields"),
+        ("schedule", "0 25 * * *", "bad hour"),
+        ("schedule", "0 0 30 2 *", "five cron fields"),
+        ("timeZone", "Europe/Berlim", 'did you mean "Europe/Berlin"'),
+        ("timeZone", "../../etc/passwd", "unknown time zone"),
+        ("duration", "6 hours", "duration"),
+        ("duration", "0s", "above 0"),
+    ],
+)
+def test_a_bad_window_is_an_error_at_its_line(key, value, words):
+    text = json.dumps(b.retiring_policy(windows=[NIGHTS | {key: value}]), indent=1)
+    (problem,) = checked(text).checked.problems
+    assert (key in text.splitlines()[problem.line - 1], words in problem.message) == (True, True)
+
+
+@pytest.mark.parametrize(("mode", "methods"), [("Keep", []), ("Evict", ["evict"]), ("Surge", ["surge"])])
+def test_a_lone_replica(mode, methods):
+    report = retire(b.deployment("web", "n1"), loneReplica=mode)
+    assert [each.move.method for each in report.decisions if each.goes] == methods
+    assert [each.goes_down for each in report.impacts] == [mode == "Evict"] * len(methods)
+
+
+@pytest.mark.parametrize(
+    ("objects", "words"),
+    [
+        (b.deployment("web", "n1", spec={"strategy": {"type": "Recreate"}}), "Recreate"),
+        (b.deployment("web", "n1", spec={"paused": True}), "paused"),
+        (b.deployment("web", "n1", spec={"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}), "old pod first"),
+        (b.deployment("web", "n1", spec={"strategy": {"rollingUpdate": {"maxSurge": "0%"}}}), "old pod first"),
+        ([b.deployment("web", "n1", volumes=b.uses_claim("d")), b.claim("d"), b.volume("d")], "ReadWriteOnce"),
+        ([b.deployment("web", "n1"), b.budget("web", 0, minAvailable=None, maxUnavailable=0)], "no disruption at all"),
+        (b.pod("web-0", owner="StatefulSet"), "no Deployment owns it"),
+    ],
+)
+def test_what_cannot_be_surged_stays(objects, words):
+    (decision,) = retire(objects, loneReplica="Surge").decisions
+    assert (decision.result, words in decision.detail) == ("skipped", True)
+
+
+def test_a_back_off_doubles_up_to_a_day_and_ends_with_a_new_template():
+    history, web, hours = History(Contents(version=1)), workload_named("shop/Deployment/web"), []
+
+    def setbacks(revision):
+        projection = paper_run([NODES, b.deployment("web", "n1", revision=revision)], b.retiring_policy()).projection
+        return Setbacks(b.HOUR, history, projection, Journal("run", ""), lambda: b.NOW)
+
+    for _ in range(7):
+        setbacks("aaa").failed(web, "it was not Ready", set(), b.NOW)
+        hours.append((history.contents.backoffs[str(web)].until - b.NOW) / b.HOUR)
+    setbacks("aaa").review()
+    assert (hours, len(history.contents.backoffs)) == ([1, 2, 4, 8, 16, 24, 24], 1)
+    setbacks("bbb").review()
+    assert history.contents.backoffs == {}
+
+
+def test_the_history_stays_small_and_keeps_its_newest_moves():
+    long = "x" * 200
+    same = dict.fromkeys(("uid", "pod", "workload", "from_node", "plugin", "reason"), long)
+    moves = [RecordedMove(at=number, **same) for number in range(5000)]
+    backoffs = {f"{long}{n}": Backoff(since=0, until=n, count=1, why=long, templates=()) for n in range(5000)}
+    text = as_text(Contents(version=1, moves=moves, backoffs=backoffs))
+    assert (len(text) <= 400_000, json.loads(text)["moves"][-1]["at"]) == (True, 4999)

@@ -1,0 +1,54 @@
+rule_files: [../../charts/descheduler/files/alerts.yaml]
+evaluation_interval: 5m
+tests:
+  - name: a healthy CronJob, which pushes every 15 minutes, raises nothing
+    interval: 15m
+    input_series:
+      - {series: 'descheduler_last_exit_code{job="d"}', values: 0x16}
+      - {series: 'descheduler_last_success_timestamp_seconds{job="d"}', values: 0+900x16}
+      - {series: 'descheduler_last_cycle_timestamp_seconds{job="d"}', values: 0+900x16}
+      - {series: 'descheduler_breaker_open{job="d"}', values: 0x16}
+      - {series: 'descheduler_last_cycle_evictions{job="d", dry_run="false"}', values: 3x14 25 3}
+      - {series: 'descheduler_last_cycle_evictions{job="d", dry_run="true"}', values: 0x14 900 900}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 4h, exp_samples: []}
+  - name: an hour of failures, with the breaker open and after a burst
+    interval: 15m
+    input_series:
+      - {series: 'descheduler_last_exit_code{job="d"}', values: 0x8 18x8}
+      - {series: 'descheduler_last_success_timestamp_seconds{job="d"}', values: 0+900x8}
+      - {series: 'descheduler_breaker_open{job="d"}', values: 0x14 1 1}
+      - {series: 'descheduler_last_cycle_evictions{job="d", dry_run="false"}', values: 3x14 200 0}
+    alert_rule_test:
+      - {alertname: DeschedulerFailing, eval_time: 2h45m, exp_alerts: []}
+      - alertname: DeschedulerFailing
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations: {summary: No descheduler cycle has succeeded for an hour. The last one exited with 18.}
+      - alertname: DeschedulerBreakerOpen
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations:
+              summary: Replacements failed for two workloads in a row. The registry or the cluster may be down.
+      - alertname: DeschedulerEvictingFarMoreThanUsual
+        eval_time: 4h
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations: {summary: "A descheduler cycle evicted 200 pods, far more than is usual this week."}
+  - name: a job that has stopped running is missed, also after its series has gone
+    interval: 15m
+    input_series:
+      - {series: 'descheduler_last_cycle_timestamp_seconds{job="d"}', values: 0+900x4}
+    alert_rule_test:
+      - {alertname: DeschedulerNotRunning, eval_time: 2h, exp_alerts: []}
+      - alertname: DeschedulerNotRunning
+        eval_time: 3h
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations: &missing {summary: No descheduler cycle has ended for over an hour.}
+      - alertname: DeschedulerNotRunning
+        eval_time: 27h
+        exp_alerts:
+          - {exp_labels: {severity: warning}, exp_annotations: *missing}
