@@ -19,7 +19,7 @@ def retire(*objects, now=b.NOW, **disruption):
     return plan([NODES, *objects], b.retiring_policy(**disruption), now=now)
 
 
-@pytest.mark.parametrize(("most", "replicas", "fewest"), [("25%", 8, 6), ("25%", 3, 2), (3, 8, 5), ("100%", 4, 1)])
+@pytest.mark.parametrize(("most", "replicas", "fewest"), [("25%", 8, 6), ("25%", 3, 2), (3, 8, 5), ("100%", 2, 1)])
 def test_a_workload_keeps_its_share_and_never_less_than_one(most, replicas, fewest):
     report = retire(b.deployment("web", *["n1"] * replicas), maxUnavailable=most)
     assert (len(going(report)), [each.fewest_ready for each in report.impacts]) == (replicas, [fewest])
@@ -84,7 +84,7 @@ def test_a_window_follows_its_time_zone_and_binds_only_the_pods_that_it_selects(
 def test_a_bad_window_is_an_error_at_its_line(key, value, words):
     text = json.dumps(b.retiring_policy(windows=[NIGHTS | {key: value}]), indent=1)
     (problem,) = checked(text).checked.problems
-    assert (key in text.splitlines()[problem.line - 1], words in problem.message) == (True, True)
+    assert (key in text.splitlines()[problem.span.line - 1], words in problem.message) == (True, True)
 
 
 @pytest.mark.parametrize(("mode", "methods"), [("Keep", []), ("Evict", ["evict"]), ("Surge", ["surge"])])

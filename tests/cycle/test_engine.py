@@ -111,8 +111,7 @@ def test_a_forecast_that_raises_is_not_blamed_on_the_plugin(monkeypatch, mode, e
     monkeypatch.setattr(Forecaster, "forecast", lambda *_, **__: 1 / 0)
     report = plan([b.nodes(), b.crashing()], b.restart_policy(placement={"mode": mode}))
     assert going(report) == expected
-    assert "forecast" in " ".join([*report.warnings, *(each.message for each in report.failures)])
-    assert not any("TooManyRestarts" in each.message for each in report.failures)
+    assert (report.failures, "the forecast failed" in (report.bug or report.warnings[0])) == ([], True)
 
 
 def test_pod_life_time_says_so_when_its_only_matches_are_on_no_usable_node():

@@ -106,11 +106,9 @@ def test_a_closed_or_full_standard_output_leaves_the_cycles_own_code(plane, pipe
 
 def test_other_evictions_go_on_while_the_server_dwells_on_a_recreated_pod(plane, proxy, start):
     plane.add(b.nodes(), pods := b.crashing(4))
-    proxy.before(EVICTION, lambda: (plane.remove(pods[0]), plane.create(pods[0])))
-    job = start(b.restart_policy())
-    until(lambda: len(plane.evicted()) == 3)
-    assert "web-0" not in [each["objectRef"]["name"] for each in plane.eviction_requests()]
-    assert job.stop().results()["shop/web-3"] == "evicted"
+    proxy.on("web-0/eviction", lambda exchange: (plane.remove(pods[0]), plane.create(pods[0]), exchange.stall()))
+    ended = start(b.restart_policy(), "--request-timeout=1m").wait(30)
+    assert (ended.code, list(ended.results().values())) == (0, ["skipped", "evicted", "evicted", "evicted"])
 
 
 @pytest.mark.parametrize("words", [["diff", "p.json", "p.json"], ["explain", "shop/web-0", "p.json"]])
@@ -129,7 +127,7 @@ def test_a_missing_kubeconfig_is_no_fault_of_the_policy(cli):
 def test_events_for_refusals_are_few_and_hold_no_control_character(plane, proxy, run):
     plane.add(b.nodes(), b.crashing(60))
     proxy.on(EVICTION, status(403, 'admission webhook "x" denied the request: no\x1b[2J\nway'), times=1)
-    run(b.restart_policy(evictionFailureEventNotification=True, maxNoOfPodsToEvictTotal=1))
+    run(b.restart_policy(evictionFailureEventNotification=True, maxNoOfPodsToEvictPerWorkload=1))
     notes = [event["note"] for event in plane.events() if event["reason"] == "EvictionFailed"]
     assert (len(notes), any("way" in note for note in notes)) == (25, True)
     assert all(note.isprintable() for note in notes)

@@ -110,6 +110,6 @@ def test_a_later_plugin_does_not_mend_a_gap_that_is_about_to_close():
 
 
 def test_steering_rescues_a_move_that_the_scheduler_would_undo():
-    cluster = [b.node("n1", cpu="64"), b.node("n2"), b.replicas("web", "n1", "n1", cpu="2")]
+    cluster = [b.nodes(), b.replicas("web", "n1", "n1", affinity=b.prefers(b.HOST, "n1"))]
     assert set(staying(plan(cluster, b.policy(RemoveDuplicates={}, **ENFORCE))).values()) == {"futile"}
     assert len(evicted(cluster, b.policy(RemoveDuplicates={}, **STEERED))) == 1

@@ -67,7 +67,7 @@ def going(report):
 
 def evicted(objects, policy, **options):
     report = plan(objects, policy, **options)
-    assert report.failures == []
+    assert (report.failures, report.bug) == ([], None)
     return going(report)
 
 

@@ -39,7 +39,7 @@ def until(probe, seconds=40):
 
 def environment(**extra):
     """Nothing of the developer's own cluster or collector reaches a test."""
-    foreign = ("KUBE", "OTEL_", "TRACE", "POD_", "DESCHEDULER_")
+    foreign = ("KUBE", "OTEL_", "TRACE", "POD_", "DESCHEDULER_", "COLUMNS", "NO_COLOR")
     own = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     own = {name: value for name, value in own.items() if not name.lower().endswith("_proxy")}
     return own | {"HOME": os.devnull} | {name: str(value) for name, value in extra.items()}

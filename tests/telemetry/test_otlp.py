@@ -1,9 +1,10 @@
 """Traces and metrics as an OTLP receiver gets them."""
 
 import json
-import re
+import time
 
 import pytest
+from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_DELTA
 
 from descheduler.telemetry.otlp import Otlp
 from descheduler.telemetry.settings import Destination, OtlpSettings
@@ -131,19 +132,18 @@ def test_a_huge_cycle_keeps_its_tree_and_its_rare_results_and_says_what_it_left_
     assert attributes(collector.span("cycle"))["omitted_spans"] == 3000 - MAX_EVICTION_SPANS_PER_RESULT
 
 
-def test_the_exporters_variables_are_honoured(cli, collector):
+def test_the_exporters_variables_are_honoured(run, collector):
     env = collector.environment() | {"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": "delta"}
-    assert cli("demo", env=env | {"OTEL_TRACES_EXPORTER": "none"}).code == 0
-    assert (collector.traces, pushed(collector)["descheduler_pods_evicted_total"].sum.aggregation_temporality) == (
-        [],
-        1,
-    )
+    run(b.restart_policy(), env=env | {"OTEL_TRACES_EXPORTER": "none"})
+    histogram = pushed(collector)["descheduler_loop_duration_seconds"].histogram
+    assert (collector.traces, histogram.aggregation_temporality) == ([], AGGREGATION_TEMPORALITY_DELTA)
 
 
-def test_the_exporters_timeout_is_in_milliseconds(cli):
-    with Server(Exchange.stall) as silent:
-        ended = cli("demo", env={"OTEL_EXPORTER_OTLP_ENDPOINT": silent.url, "OTEL_EXPORTER_OTLP_TIMEOUT": "500"})
-    assert re.search(r"within 0\.5s|timeout=0\.[0-4]", ended.err)
+@pytest.mark.parametrize(("milliseconds", "code"), [(300, 24), (20_000, 0)])
+def test_the_exporters_timeout_is_in_milliseconds_and_may_exceed_the_default(cli, milliseconds, code):
+    with Server(lambda exchange: (time.sleep(4.2 if code == 0 else 1), exchange.reply(200))) as slow:
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": slow.url, "OTEL_EXPORTER_OTLP_TIMEOUT": milliseconds}
+        assert cli("demo", "--otel-required", env=env).code == code
 
 
 def test_a_protocol_that_is_not_supported_does_not_stop_the_descheduling(plane, run, collector):

@@ -42,7 +42,12 @@ def test_a_minute_of_lifetime_gets_advice_and_its_diff_says_that_postgres_goes_d
 @pytest.mark.parametrize(
     ("policy", "words"),
     [
-        (b.restart_policy(DefaultEvictor={"evictSystemCriticalPods": True}, disruption={}), "system pods"),
+        (
+            b.restart_policy(
+                DefaultEvictor={"podProtections": {"defaultDisabled": ["SystemCriticalPods"]}}, disruption={}
+            ),
+            "system pods",
+        ),
         (
             b.policy(LowNodeUtilization=LEVELS, HighNodeUtilization={"thresholds": {"cpu": 9}}),
             "pull against each other",

@@ -168,9 +168,13 @@ class Report:
 
     @property
     def node_notes(self) -> dict[str, str]:
-        """Why each node that a plugin might have emptied stays, as of its last whole run."""
-        last = {(run.profile, run.plugin): run for run in self.runs if run.complete}
-        return {node: why for run in last.values() for node, why in run.node_notes.items()}
+        """Why each node that a plugin might have emptied stays, as last said. A later move from it outdates that."""
+        notes: dict[str, str] = {}
+        for run in self.runs:
+            for node in {decision.pod.node for decision in run.decisions if decision.goes}:
+                notes.pop(node, None)
+            notes |= run.node_notes
+        return notes
 
     @property
     def exit_code(self) -> int:
@@ -199,6 +203,7 @@ class Report:
         )
         optional = {
             "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
+            "nothingToDo": self.idle,
             "breaker": self.breaker,
             "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
             "nodesKept": [{"node": node, "why": why} for node, why in self.node_notes.items()] or None,

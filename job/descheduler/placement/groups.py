@@ -11,6 +11,8 @@ from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LabelSelector
 
 ANY_NAMESPACE = ""
+Trait = str | tuple[str, str] | None
+"""Something to look pods up by: an owner's UID, or a label. Every pod has the trait None."""
 
 
 class PodGroup(Protocol):
@@ -18,6 +20,9 @@ class PodGroup(Protocol):
         """Its placed pods."""
 
     def contains(self, cluster: Cluster, pod: Pod) -> bool: ...
+
+    def shared_trait(self) -> Trait:
+        """One that all its pods have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,9 @@ class Selected:
 
     def contains(self, cluster: Cluster, pod: Pod) -> bool:
         return pod.namespace == self.namespace and self.selector.matches(pod.labels)
+
+    def shared_trait(self) -> Trait:
+        return _required_label(self.selector)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +57,9 @@ class Siblings:
                 return self.labels.items() <= pod.labels.items()
         return False
 
+    def shared_trait(self) -> Trait:
+        return self.owner_uid
+
 
 @dataclass(frozen=True, slots=True)
 class MatchedBy:
@@ -67,6 +78,17 @@ class MatchedBy:
 
     def contains(self, cluster: Cluster, pod: Pod) -> bool:
         return all(cluster.term_matches(term, self.namespace, pod) for term in self.terms)
+
+    def shared_trait(self) -> Trait:
+        return _required_label(self.terms[0].label_selector)
+
+
+def traits_of(pod: Pod) -> set[Trait]:
+    return {None, *pod.labels.items(), *(owner.uid for owner in pod.owners)}
+
+
+def _required_label(selector: LabelSelector | None) -> Trait:
+    return next(iter(selector.match_labels.items()), None) if selector else None
 
 
 def namespace_that_matters(pod: Pod, *terms: PodAffinityTerm) -> str:

@@ -36,6 +36,9 @@ class _Holders:
     def contains(self, cluster: Cluster, pod: Pod) -> bool:
         return self.rule in _rules_of(pod)
 
+    def shared_trait(self) -> None:
+        return None
+
 
 class PodAffinity:
     def __init__(self, cluster: Cluster) -> None:

@@ -11,7 +11,7 @@ from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.placement.goal import Arrivals
-from descheduler.placement.groups import PodGroup
+from descheduler.placement.groups import PodGroup, Trait, traits_of
 from descheduler.placement.ledger import Ledger
 from descheduler.placement.tally import Tally
 
@@ -50,7 +50,7 @@ class World(Arrivals):
         self._nodes = cluster.nodes.by_name
         self._not_running: dict[Pod, Presence] = {}
         self._destinations: dict[Pod, Node] = {}
-        self._expected: dict[Pod, Node] = {}
+        self._expected: dict[Trait, dict[Pod, Node]] = defaultdict(dict)
         self._arrivals: dict[Node, list[Pod]] = defaultdict(list)
         self._log: list[_Change] = []
         self._tallies: dict[tuple[PodGroup, str, NodeSet, bool], Tally] = {}
@@ -121,11 +121,14 @@ class World(Arrivals):
 
     def expect(self, pod: Pod, destination: Node) -> None:
         """A pod like this one will land there, and no pod of the cluster leaves for it."""
-        self._expected[pod] = destination
+        for trait in traits_of(pod):
+            self._expected[trait][pod] = destination
         self._arrive(pod, destination, 1)
 
     def stop_expecting(self, pod: Pod) -> None:
-        self._arrive(pod, self._expected.pop(pod), -1)
+        self._arrive(pod, self._expected[None][pod], -1)
+        for trait in traits_of(pod):
+            del self._expected[trait][pod]
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         """Follow a change of the cluster itself."""
@@ -148,7 +151,7 @@ class World(Arrivals):
                 tally.add(self._nodes[pod.node], 1)
             if presence and (destination := self._destinations.get(pod)):
                 tally.add(destination, 1)
-        for pod, destination in self._expected.items():
+        for pod, destination in self._expected.get(group.shared_trait(), {}).items():
             if group.contains(self.cluster, pod):
                 tally.add(destination, 1)
         return tally
