@@ -49,15 +49,15 @@ def test_a_minute_of_lifetime_gets_advice_and_its_diff_says_that_postgres_goes_d
             "system pods",
         ),
         (
-            b.policy(LowNodeUtilization=LEVELS, HighNodeUtilization={"thresholds": {"cpu": 9}}),
+            b.policy(b.profile("spread", LowNodeUtilization=LEVELS), HighNodeUtilization={"thresholds": {"cpu": 9}}),
             "pull against each other",
         ),
         (b.restart_policy(maxNoOfPodsToEvictTotl=None), "maxNoOfPodsToEvictTotl"),
     ],
 )
-def test_advice_does_not_fail_a_strict_check(cli, policy, words):
-    ended = cli("validate", "--strict", cli.write("p.json", policy))
-    assert (ended.code, words in ended.out + ended.err) == (0, True)
+def test_advice_on_what_is_legal_but_dangerous(cli, policy, words):
+    ended = cli("validate", cli.write("p.json", policy), "-o=json")
+    assert (ended.code, words in str(ended.json["files"][0]["advice"])) == (0, True)
 
 
 def test_the_chart_shows_the_cluster_as_read_and_as_it_will_be_whatever_ran_earlier(review):

@@ -15,7 +15,7 @@ from descheduler.plugins.base import UsageChart
 from descheduler.views import bars
 from descheduler.views import simulation as simulation_words
 from descheduler.views.diff import Diff
-from descheduler.views.plan import going_words
+from descheduler.views.plan import fewest_words, going_words
 from descheduler.views.rows import idle_rows, outcome_words, why_words
 from descheduler.views.summary import circumstances, outage, summary, troubles, went
 from descheduler.wording import percent, plural, printable, some_of
@@ -116,7 +116,7 @@ def _page(
         "outage": outage(impacts),
         "freed": f"{plural(len(freed), 'node')} freed: {some_of(freed, 5)}." if freed else None,
         "details": [*details, *(f"Warning: {text}" for text in reports[0].warnings[:10])],
-        "impacts": [(each, going_words(each)) for each in impacts],
+        "impacts": [(each, going_words(each), fewest_words(each)) for each in impacts],
         "sections": {name: (len(rows), _by_workload(rows)) for name, rows in sections.items() if rows},
         "nodes": _nodes(reports, outlook) if outlook else None,
         "notes": {

@@ -11,7 +11,7 @@ from descheduler.views import bars
 from descheduler.views import simulation as simulation_words
 from descheduler.views.diff import Change, Diff, by_workload
 from descheduler.views.page import Page
-from descheduler.views.plan import going_words
+from descheduler.views.plan import fewest_words, going_words
 from descheduler.views.rows import idle_rows, why_words
 from descheduler.views.summary import circumstances, forecast_words, summary, went
 from descheduler.wording import plural, printable, some_of
@@ -91,7 +91,7 @@ def _freed(outlook: Outlook | None) -> list[str]:
 
 def _impacts(impacts: list[Impact]) -> list[str]:
     def row(impact: Impact) -> str:
-        fewest = f"{impact.fewest_ready:,}" + (" **GOES DOWN**" if impact.goes_down else "")
+        fewest = fewest_words(impact) + (" **GOES DOWN**" if impact.goes_down else "")
         return f"| {_code(str(impact.workload))} | {going_words(impact)} | {fewest} |"
 
     head = "| Workload | Replicas going | Fewest Ready |\n| --- | --- | --- |"

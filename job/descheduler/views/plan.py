@@ -46,7 +46,7 @@ def add_impacts(page: Page, impacts: list[Impact], *, every_one: bool, column: s
     if not shown:
         return
     rows = [
-        [str(each.workload), going_words(each), f"{each.fewest_ready:,}" + (" GOES DOWN" if each.goes_down else "")]
+        [str(each.workload), going_words(each), fewest_words(each) + (" GOES DOWN" if each.goes_down else "")]
         for each in shown
     ]
     tones: list[Tone] = ["heading", *("danger" if each.goes_down else "plain" for each in shown)]
@@ -59,6 +59,11 @@ def going_words(impact: Impact) -> str:
     finished = len(impact.moves) - impact.going
     replicas = f"{impact.going:,} of {impact.replicas:,}" if impact.going or not finished else ""
     return ", ".join(filter(None, (replicas, f"{finished:,} finished" if finished else "")))
+
+
+def fewest_words(impact: Impact) -> str:
+    """A workload that had no Ready pod to begin with is not taken down."""
+    return f"{impact.fewest_ready:,}" if impact.fewest_ready or impact.goes_down else "0, as before"
 
 
 def add_decisions(
