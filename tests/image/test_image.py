@@ -51,8 +51,9 @@ def test_it_runs_a_cycle_as_its_own_user_with_only_a_service_account(buildah, co
     plane.add(b.nodes(), b.crashing(2))
     plane.pod_environment(plane.tokens["job"], account := tmp_path / "account")
     (account / "policy.json").write_text(json.dumps(b.restart_policy(placement={"mode": "Enforce"})))
-    mounted = "/var/run/secrets/kubernetes.io/serviceaccount"
+    mounted = "/account"  # Under chroot isolation, buildah cannot mount through the link /var/run.
     server = [
+        f"--env=DESCHEDULER_SERVICE_ACCOUNT_DIR={mounted}",
         "--env=KUBERNETES_SERVICE_HOST=127.0.0.1",
         f"--env=KUBERNETES_SERVICE_PORT={plane.url.rpartition(':')[2]}",
     ]
