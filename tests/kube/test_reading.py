@@ -37,6 +37,8 @@ def test_protobuf_and_json_give_equal_objects(plane):
     claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
     rich = b.pod("rich-0", status=ended, initContainers=[b.container(name="init")], resourceClaims=claims, priority=-3)
     rich["spec"] |= {"resources": {"requests": {"cpu": "1"}}, "volumes": [{"name": "a", "hostPath": {"path": "/"}}]}
+    if int(plane.call("GET", "/version")["minor"]) < 34:  # An older server refuses these fields.
+        del rich["spec"]["resources"], rich["spec"]["resourceClaims"]
     plane.add(random_cluster(random.Random(3)), rich, b.claim("c", "ssd"), b.volume("c", zone="a"), b.budget("rich", 1))
     template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [b.container()]}}
     scaled = {"replicas": 0, "selector": b.selector("w"), "template": template}

@@ -71,7 +71,7 @@ def test_a_sibling_that_fails_just_before_the_request_withdraws_it(web, stage, p
             time.sleep(0.5)
         proxy.forward(exchange)
 
-    proxy.on("PUT .*/configmaps", lose_a_sibling)
+    proxy.on("(POST|PUT) .*/configmaps", lose_a_sibling)
     ended = run(b.retiring_policy())
     assert (ended.code, stage.plane.evicted()) == (0, [])
     assert {row["detailCode"] for row in ended.json["evictions"]} == {"availability", "starting"}

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import builders as b
-from tests.support.paper import evicted, going, plan, why
+from tests.support.paper import cluster_of, evicted, going, plan, why
 
 ENFORCE = {"mode": "Enforce"}
 TAINTED = b.node("n1", zone="a", taints=["retiring"])
@@ -162,3 +162,33 @@ def test_a_node_is_emptied_wholly_or_not_at_all(second, extra, top, expected):
     placement = ENFORCE | {"scoring": "MostAllocated"}
     policy = b.policy(HighNodeUtilization={"thresholds": {"cpu": 20}}, placement=placement, **top)
     assert evicted([b.nodes(), b.pod("api-0"), b.pod("web-0", **second), busy, extra], policy) == expected
+
+
+@pytest.mark.parametrize(("minor", "expected"), [(None, "n3"), (35, "n3"), (36, "n2")])
+def test_from_1_36_a_node_scores_by_how_much_the_pod_improves_its_balance(minor, expected):
+    pods = [
+        b.pod("web-0", memory="4Gi"),
+        b.pod("lopsided-0", "n2", cpu="2"),
+        b.pod("even-0", "n3", cpu="1", memory="4Gi"),
+    ]
+    header = {"version": 1, "capturedAt": b.ago(0), "kinds": [], "serverMinor": minor}
+    cluster = cluster_of([TAINTED, b.node("n2"), b.node("n3"), pods], snapshot=header)
+    assert [forecast.node for forecast in forecasts(cluster, taint_policy())] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("used", "scopes", "outcome"), [("1", [], "moves"), ("1100m", [], "pending"), ("1100m", ["BestEffort"], "moves")]
+)
+def test_only_a_quota_that_is_exceeded_and_covers_the_pod_refuses_its_replacement(used, scopes, outcome):
+    status = {"hard": {"requests.cpu": "1"}, "used": {"requests.cpu": used}}
+    quota = b.resource("v1", "ResourceQuota", "team", "shop", spec={"scopes": scopes}, status=status)
+    assert [each.outcome for each in forecasts([TAINTED, b.node("n2"), b.pod("web-0"), quota], taint_policy())] == [
+        outcome
+    ]
+
+
+def test_twins_do_not_hold_each_other_back_for_room():
+    """Each may land only on a node without a replica, so every one of them competes with all the others."""
+    pods = b.replicas("web", *["n1"] * 30, cpu="3", topologySpreadConstraints=[b.spread("web", b.HOST)])
+    cluster = [b.nodes(30)[1:], b.node("n1", cpu="96"), pods]
+    assert len(evicted(cluster, b.policy(RemovePodsViolatingTopologySpreadConstraint={}, placement=ENFORCE))) == 29

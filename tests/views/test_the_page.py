@@ -63,8 +63,7 @@ def test_hostile_names_stay_text(review, browse, words):
 def test_a_page_for_5000_nodes_is_small_and_can_be_searched(review, browse):
     nodes = [b.node(f"ip-10-0-{n}.eu-central-1.compute.internal", zone="abc"[n % 3]) for n in range(5000)]
     pods = [
-        b.pod(f"a-long-service-name-{n // 3}-{n}", nodes[n % 5000]["metadata"]["name"], restarts=9)
-        for n in range(6000)
+        b.pod(f"a-long-service-name-{n // 3}-{n}", nodes[n % 5000]["metadata"]["name"], restarts=9) for n in range(6000)
     ]
     html = review([nodes, pods], "plan", b.restart_policy(placement={"mode": "Disabled"}), "-o=html").out
     assert len(html.encode()) < 5_000_000

@@ -1,18 +1,15 @@
 """What a cycle did and why, derived from its journal."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from descheduler.cluster.pod import Pod
 from descheduler.cycle import journal as entries
+from descheduler.cycle.decisions import Decision, PluginRun, without_none
 from descheduler.cycle.impact import Impact, impacts_of
 from descheduler.cycle.journal import ClusterRead, Entry, Failure, Journal
-from descheduler.cycle.move import Move, Replacement, Result
+from descheduler.cycle.move import Move, Result
 from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FAILURES, SIGNALLED, UNREADABLE
-from descheduler.placement.forecast import Forecast
-from descheduler.plugins.base import UsageChart
 from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
 from descheduler.wording import rfc3339
@@ -20,83 +17,6 @@ from descheduler.wording import rfc3339
 REPORT_VERSION = 1
 _UNSENT = Reason("stopped", "the cycle stopped before it was sent")
 _UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
-
-
-@dataclass(slots=True, eq=False)
-class Decision:
-    """A row of the report: one move, and how far it got."""
-
-    move: Move
-    result: Result
-    detail: Reason | None
-    started_ns: int
-    answered_ns: int
-    sent: bool = False
-    background: bool = False
-    replacement: Replacement | None = None
-    followed_ns: int = 0
-
-    @property
-    def pod(self) -> Pod:
-        return self.move.pod
-
-    @property
-    def forecast(self) -> Forecast | None:
-        return self.move.forecast
-
-    @property
-    def goes(self) -> bool:
-        return self.result in ("evicted", "planned")
-
-    @property
-    def failure(self) -> Failure | None:
-        move, end = self.move, self.replacement
-        if self.result == "failed":
-            return Failure("eviction", f"{move.pod}: {self.detail}", move.profile, move.plugin, str(move.pod))
-        if end and end.failed:
-            message = f"the replacement of {move.pod} ({move.workload.kind} {move.workload.name}) {end.detail}"
-            return Failure("replacement", message, move.profile, move.plugin, str(move.pod))
-        return None
-
-    def as_json(self, *, waves: bool) -> dict[str, Any]:
-        move, end = self.move, self.replacement
-        row: dict[str, Any] = {
-            "pod": str(move.pod),
-            "node": move.pod.node,
-            "profile": move.profile,
-            "plugin": move.plugin,
-            "reason": str(move.reason),
-            "reasonCode": move.reason.code,
-            "result": self.result,
-            "detail": self.detail and str(self.detail),
-            "detailCode": self.detail and self.detail.code,
-            "forecast": move.forecast and _without_none(vars(move.forecast)),
-            "workload": str(move.workload),
-            **({"wave": move.wave, "method": move.method} if waves else {}),
-        }
-        if end:
-            ending = {"outcome": end.outcome, "pod": end.pod, "node": end.node, "seconds": round(end.seconds, 1)}
-            row["replacement"] = ending | _without_none({"detail": end.detail})
-        return _without_none(row)
-
-
-@dataclass
-class PluginRun:
-    """One plugin's turn in one wave."""
-
-    profile: str
-    plugin: str
-    operation: str
-    wave: int
-    started_ns: int
-    ended_ns: int | None = None
-    complete: bool = False
-    decisions: list[Decision] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    idle: str | None = None
-    """Why it asked for no eviction."""
-    chart: UsageChart | None = None
-    node_notes: dict[str, str] = field(default_factory=dict)
 
 
 class Report:
@@ -222,8 +142,8 @@ class Report:
             "workloads": [impact.as_json() for impact in self.impacts],
             "idle": [{"profile": run.profile, "plugin": run.plugin, "why": run.idle} for run in self.idle_runs],
             "warnings": self.warnings,
-            "failures": [_without_none(failure) for failure in failures],
-            **_without_none(optional),
+            "failures": [without_none(failure) for failure in failures],
+            **without_none(optional),
             "exitCode": self.exit_code,
         }
 
@@ -307,7 +227,3 @@ class Report:
 
         for run in self.runs:
             run.decisions = [row for row in run.decisions if stands(row, run)]
-
-
-def _without_none(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}

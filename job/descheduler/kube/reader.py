@@ -15,8 +15,8 @@ from descheduler.kube.replies import StatusError
 from descheduler.policy.model import Prometheus
 from descheduler.wording import age
 
-BUILT_FOR_MINOR = 34
-_SUPPORTED_SKEW = 3
+# Tested from 1.30 to 1.34. The three versions after that are trusted too.
+_OLDEST_MINOR, _NEWEST_MINOR = 30, 37
 _LARGE_SKEW_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -36,10 +36,10 @@ class Reader:
             self._warn(
                 f"this machine's clock is {age(abs(skew))} {side} the API server's; ages follow the server's clock"
             )
-        if minor and abs(int(minor[0]) - BUILT_FOR_MINOR) > _SUPPORTED_SKEW:
+        if minor and not _OLDEST_MINOR <= int(minor[0]) <= _NEWEST_MINOR:
             self._warn(
-                f"the server is Kubernetes 1.{minor[0]}, more than {_SUPPORTED_SKEW} minor versions "
-                f"from 1.{BUILT_FOR_MINOR}, which this release is built for"
+                f"the server is Kubernetes 1.{minor[0]}, "
+                f"and this release is built for 1.{_OLDEST_MINOR} to 1.{_NEWEST_MINOR}"
             )
         if evicting:
             resources = self._client.get("/api/v1", "discover the core API").get("resources") or ()

@@ -9,7 +9,8 @@ from itertools import groupby
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from descheduler.cycle.report import Decision, PluginRun, Report
+from descheduler.cycle.decisions import Decision, PluginRun
+from descheduler.cycle.report import Report
 from descheduler.cycle.steps import Attributes, Steps
 from descheduler.errors import describe
 

@@ -5,8 +5,9 @@ from typing import Any
 import msgspec
 
 from descheduler.cluster.pod import Pod
+from descheduler.cycle.decisions import Decision
 from descheduler.cycle.history import RecordedMove
-from descheduler.cycle.report import Decision, Report
+from descheduler.cycle.report import Report
 from descheduler.cycle.subject import Subject
 from descheduler.views.page import Page
 from descheduler.views.summary import circumstances, forecast_words

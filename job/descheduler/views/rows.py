@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from descheduler.cycle.report import Decision, Report
+from descheduler.cycle.decisions import Decision
+from descheduler.cycle.report import Report
 from descheduler.cycle.rules.limits import LIMIT_CODES
 from descheduler.views.summary import forecast_words
 from descheduler.wording import plural, some_of
