@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from statistics import fmean
 from typing import Annotated
 
@@ -7,7 +7,7 @@ from descheduler.cluster.needs import Needs
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.objects import METRICS_KINDS
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.quantity import add
+from descheduler.cluster.quantity import Amounts, add
 from descheduler.placement.goal import Arrivals, Goal
 from descheduler.plugins.base import Cycle, Eviction, UsageChart
 from descheduler.plugins.usage import (
@@ -102,6 +102,8 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
             cycle.note(f"no node is over the target; the closest is {closest.node.name}, {closest.against(target)}")
         else:
             self._by_node = {load.node: load for load in loads}
+            # The same few nodes are asked about for pod after pod, and only one of them gains an arrival each time.
+            self._usage_of_all = lru_cache(maxsize=1024)(self._sum_usage)
             self._rebalance(cycle, over, Room(under, target, self.usage), target)
 
     def _chart(self, loads: list[Load], low: Percentages, target: Percentages) -> UsageChart:
@@ -155,6 +157,12 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
         if (present := self._by_node.get(node)) is None:
             return None
         load = Load(node, present.capacity, dict(present.used))
-        for arriving in (*arrivals.arriving_on(node), pod):
-            add(load.used, self.usage.of_pod(arriving) or {})
+        add(load.used, self._usage_of_all(tuple(arrivals.arriving_on(node))))
+        add(load.used, self.usage.of_pod(pod) or {})
         return f"which would be over the target, {load.against(target)}" if load.margin(target) > 0 else None
+
+    def _sum_usage(self, pods: tuple[Pod, ...]) -> Amounts:
+        total: dict[str, int] = {}
+        for pod in pods:
+            add(total, self.usage.of_pod(pod) or {})
+        return total
