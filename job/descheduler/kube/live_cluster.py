@@ -82,8 +82,8 @@ class LiveCluster(Gateway):
         for pod in cluster.workloads.pods(move.workload) if pending else ():
             latest = pending.get(name_of(pod), pod)
             serving = latest is not None and latest.uid == pod.uid and latest.serving
-            if pod is move.pod and serving and not pod.serving:
-                return True  # It was admitted as costing nothing.
+            if pod is move.pod and serving != pod.serving:
+                return True  # The rules judged it by a readiness that it no longer has.
             if move.pod.serving and pod is not move.pod and pod.serving and not serving and pod.key not in self._asked:
                 return True
         return False
