@@ -15,7 +15,7 @@ _SPARE_SECONDS = 600
 class Steering:
     def __init__(self, settings: Settings, projection: Projection, gateway: Gateway, journal: Journal) -> None:
         self._projection, self._gateway, self._journal = projection, gateway, journal
-        self.enabled = settings.placement.steer
+        self._wanted = settings.placement.steer
         self._move_seconds = (settings.disruption.wait_seconds if settings.disruption else 0) + _SPARE_SECONDS
         self._set: dict[str, bool] = {}
         """The nodes whose taint this cycle has set, or with False removed. It knows them better than the watch does."""
@@ -24,6 +24,10 @@ class Steering:
         self._steerable = NO_NODES
         self.fault: str | None = None
         """Why a taint could not be set. After that, this cycle steers no more."""
+
+    @property
+    def enabled(self) -> bool:
+        return self._wanted and self.fault is None
 
     @property
     def avoided(self) -> NodeSet:
@@ -71,7 +75,6 @@ class Steering:
         if faults:
             self.fault = "cannot taint the node {} for steering: {}".format(*next(iter(faults.items())))
             self._journal.add(Failure("eviction", self.fault))
-            self.enabled = False
             self._remove(names)
             self._tell_projection()
 
