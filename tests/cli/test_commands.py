@@ -10,10 +10,10 @@ import pytest
 from descheduler import __version__
 from descheduler.cli import flags
 from descheduler.cli.command_line import parse
-from descheduler.cycle.journal import Journal
-from descheduler.cycle.report import Report
+from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.stop import Stop
 from descheduler.errors import InputError
+from descheduler.report.report import Report
 from descheduler.runner.supervisor import Supervisor
 from tests.support import builders as b
 from tests.support.paper import as_list

@@ -5,9 +5,9 @@ from datetime import datetime
 
 import pytest
 
-from descheduler.cycle.history import Backoff, Contents, History, RecordedMove, as_text
-from descheduler.cycle.journal import Journal
-from descheduler.cycle.rules.setbacks import Setbacks, workload_named
+from descheduler.cycle.admission.setbacks import Setbacks, workload_named
+from descheduler.cycle.history.history import Backoff, Contents, History, RecordedMove, as_text
+from descheduler.cycle.journal.entries import Journal
 from tests.support import builders as b
 from tests.support.paper import checked, going, paper_run, plan, staying
 

@@ -1,6 +1,6 @@
 import pytest
 
-from descheduler.cycle.move import Answer
+from descheduler.cycle.moves.move import Answer
 from descheduler.cycle.stop import Cause, Stop
 from descheduler.placement.forecaster import Forecaster
 from descheduler.reasons import Reason

@@ -7,10 +7,10 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from descheduler.cycle.move import Answer
-from descheduler.cycle.subject import find_subject
+from descheduler.cycle.moves.move import Answer
 from descheduler.policy.convert import as_yaml
 from descheduler.reasons import Reason
+from descheduler.report.subject import find_subject
 from descheduler.views import explanation
 from tests.support import builders as b
 from tests.support.paper import checked, cluster_of, cycle, going, paper_run, plan
@@ -80,7 +80,7 @@ def test_overlapping_requests_decide_as_requests_in_turn_do(objects, policy, dat
     refused = set() if forecasts else data.draw(st.sets(st.sampled_from(sorted(pods_in(objects))), max_size=4))
     evictor = Slow(refused)
     overlapping = plan(objects, policy, evictor=evictor)
-    with mock.patch("descheduler.cycle.dispatcher.MAX_REQUESTS_IN_FLIGHT", 1):
+    with mock.patch("descheduler.cycle.acting.dispatcher.MAX_REQUESTS_IN_FLIGHT", 1):
         assert rows(overlapping) == rows(plan(objects, policy, evictor=Slow(refused)))
     for namespace in {pod.namespace for pod in evictor.order}:
         asked = [each.pod for each in overlapping.decisions if each.sent and each.pod.namespace == namespace]

@@ -5,12 +5,12 @@ import json
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
 from descheduler.cycle.engine import CycleOptions
-from descheduler.cycle.journal import Journal, PolicyRead
-from descheduler.cycle.paper.cluster import PaperCluster
-from descheduler.cycle.report import Report
+from descheduler.cycle.journal.entries import Journal, PolicyRead
 from descheduler.cycle.stop import Stop
+from descheduler.paper.cluster import PaperCluster
 from descheduler.plugins.registry import catalog
 from descheduler.policy.load import check_policy_file
+from descheduler.report.report import Report
 from descheduler.runner.paper_cluster import PaperRun, StartingPoint
 from descheduler.snapshot.read import parse_snapshot
 from tests.support.builders import NOW, flatten

@@ -3,11 +3,11 @@
 from argparse import Namespace
 
 from descheduler.cli.flags import evicts_in_background
-from descheduler.cycle.paper.suppositions import WhatIf
 from descheduler.errors import InputError
 from descheduler.files import STDIN
 from descheduler.kube.access.in_pod import own_namespace
 from descheduler.kube.lease_settings import LeaseSettings
+from descheduler.paper.suppositions import WhatIf
 from descheduler.runner.settings import (
     Connection,
     CycleSettings,

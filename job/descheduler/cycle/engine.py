@@ -8,20 +8,20 @@ from functools import partial
 from descheduler.cluster.node_set import size_of
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.selectors import parse_selector
-from descheduler.cycle.admission import Admission
-from descheduler.cycle.aftermath import Aftermath
-from descheduler.cycle.between_waves import BetweenWaves
-from descheduler.cycle.explainer import Explainer
-from descheduler.cycle.follower import Follower
+from descheduler.cycle.acting.aftermath import Aftermath
+from descheduler.cycle.acting.follower import Follower
+from descheduler.cycle.acting.mover import Mover, Unfinished
+from descheduler.cycle.acting.steering import Steering
+from descheduler.cycle.admission.admission import Admission
 from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.history import DamagedHistoryError, History, parse_history
-from descheduler.cycle.journal import ClusterRead, Crashed, Journal, NothingToDo
-from descheduler.cycle.mover import Mover, Unfinished
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.plugin_cycle import WaveContext
-from descheduler.cycle.steering import Steering
+from descheduler.cycle.history.history import DamagedHistoryError, History, parse_history
+from descheduler.cycle.journal.entries import ClusterRead, Crashed, Journal, NothingToDo
 from descheduler.cycle.stop import Stop
-from descheduler.cycle.wave import Wave
+from descheduler.cycle.waves.between_waves import BetweenWaves
+from descheduler.cycle.waves.explainer import Explainer
+from descheduler.cycle.waves.pipeline import Pipeline
+from descheduler.cycle.waves.plugin_cycle import WaveContext
+from descheduler.cycle.waves.wave import Wave
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
 from descheduler.wording import plural

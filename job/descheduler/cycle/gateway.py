@@ -7,8 +7,8 @@ from descheduler.cluster.changes import Changes
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.workloads import Workload
-from descheduler.cycle.history import History
-from descheduler.cycle.move import Answer, Move, Restart
+from descheduler.cycle.history.history import History
+from descheduler.cycle.moves.move import Answer, Move, Restart
 
 MAX_REQUESTS_IN_FLIGHT = 12
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from descheduler.cluster.pod import DO_NOT_DISRUPT
 from descheduler.cluster.workloads import Workloads
-from descheduler.cycle.journal import Answered, Declined, Entry, Followed
-from descheduler.cycle.move import Move
-from descheduler.cycle.rules.limits import LIMIT_CODES
+from descheduler.cycle.admission.limits import LIMIT_CODES
+from descheduler.cycle.journal.entries import Answered, Declined, Entry, Followed
+from descheduler.cycle.moves.move import Move
 from descheduler.policy.model import Settings
 from descheduler.wording import printable
 

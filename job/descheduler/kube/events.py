@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from descheduler.cycle.journal import Entry
+from descheduler.cycle.journal.entries import Entry
 from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client

@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import quote
 
 from descheduler.cluster.pod import REQUEST_EVICT_ONLY, Pod
-from descheduler.cycle.dispatcher import NAME_TAKEN
-from descheduler.cycle.move import Answer, Move
-from descheduler.cycle.rules.budgets import BUDGET_CODE, several_budgets
+from descheduler.cycle.acting.dispatcher import NAME_TAKEN
+from descheduler.cycle.admission.budgets import BUDGET_CODE, several_budgets
+from descheduler.cycle.moves.move import Answer, Move
 from descheduler.cycle.stop import Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube.budget_lookup import BudgetLookup

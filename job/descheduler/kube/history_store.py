@@ -4,7 +4,7 @@ import threading
 from typing import Any
 from urllib.parse import quote
 
-from descheduler.cycle.history import (
+from descheduler.cycle.history.history import (
     CONFIG_MAP_KEY,
     CONFIG_MAP_NAME,
     DamagedHistoryError,

@@ -11,8 +11,8 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.workloads import Workload
 from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.history import History
-from descheduler.cycle.move import Answer, Move, Restart
+from descheduler.cycle.history.history import History
+from descheduler.cycle.moves.move import Answer, Move, Restart
 from descheduler.cycle.stop import POLL_SECONDS, Stop, Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube import patches

@@ -11,8 +11,8 @@ from descheduler.cluster.decoding import JsonDecoder
 from descheduler.cluster.objects import DEPLOYMENT, Deployment
 from descheduler.cluster.pod import RESTARTED_AT
 from descheduler.cluster.workloads import Workload
-from descheduler.cycle.move import Answer, Move, Restart
-from descheduler.cycle.rules.surge import why_its_rollout_would_not_do
+from descheduler.cycle.admission.surge import why_its_rollout_would_not_do
+from descheduler.cycle.moves.move import Answer, Move, Restart
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client
 from descheduler.kube.replies import NoReplyError, Reply, StatusError

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import METRICS_KINDS, NODE, POD, Inventory, Kind
-from descheduler.cycle.steps import Steps
 from descheduler.errors import ClusterError
 from descheduler.kube.client import ATTEMPTS, Client
 from descheduler.kube.lists import Lister
 from descheduler.kube.prometheus import query_nodes
 from descheduler.kube.replies import StatusError
 from descheduler.policy.model import Prometheus
+from descheduler.report.steps import Steps
 from descheduler.wording import age
 
 # Tested from 1.30 to 1.34. The three versions after that are trusted too.

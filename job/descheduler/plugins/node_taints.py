@@ -5,7 +5,8 @@ from descheduler.cluster.constraints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Tai
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, size_order
 from descheduler.placement.goal import Goal
-from descheduler.plugins.base import Cycle, DeschedulePlugin, Eviction
+from descheduler.plugins.interface.cycle import Cycle, Eviction
+from descheduler.plugins.interface.plugin import DeschedulePlugin
 from descheduler.policy.arguments import Finding, ScopedArguments, about, not_both
 from descheduler.reasons import Reason
 

@@ -7,20 +7,26 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from descheduler.errors import describe
-from descheduler.plugins.base import BalancePlugin, DeschedulePlugin, FilterPlugin, Plugin, PreEvictionFilterPlugin
-from descheduler.plugins.default_evictor import DefaultEvictor
-from descheduler.plugins.duplicates import RemoveDuplicates
-from descheduler.plugins.failed_pods import RemoveFailedPods
-from descheduler.plugins.high_node_utilization import HighNodeUtilization
-from descheduler.plugins.low_node_utilization import LowNodeUtilization
-from descheduler.plugins.make_room import MakeRoomForPendingPods
-from descheduler.plugins.node_affinity import RemovePodsViolatingNodeAffinity
+from descheduler.plugins.affinity.node_affinity import RemovePodsViolatingNodeAffinity
+from descheduler.plugins.affinity.pod_affinity import RemovePodsViolatingInterPodAffinity
+from descheduler.plugins.affinity.pod_anti_affinity import RemovePodsViolatingInterPodAntiAffinity
+from descheduler.plugins.capacity.high_node_utilization import HighNodeUtilization
+from descheduler.plugins.capacity.low_node_utilization import LowNodeUtilization
+from descheduler.plugins.capacity.make_room import MakeRoomForPendingPods
+from descheduler.plugins.cleanup.failed_pods import RemoveFailedPods
+from descheduler.plugins.cleanup.pod_lifetime import PodLifeTime
+from descheduler.plugins.cleanup.restarts import RemovePodsHavingTooManyRestarts
+from descheduler.plugins.default_evictor.plugin import DefaultEvictor
+from descheduler.plugins.interface.plugin import (
+    BalancePlugin,
+    DeschedulePlugin,
+    FilterPlugin,
+    Plugin,
+    PreEvictionFilterPlugin,
+)
 from descheduler.plugins.node_taints import RemovePodsViolatingNodeTaints
-from descheduler.plugins.pod_affinity import RemovePodsViolatingInterPodAffinity
-from descheduler.plugins.pod_anti_affinity import RemovePodsViolatingInterPodAntiAffinity
-from descheduler.plugins.pod_lifetime import PodLifeTime
-from descheduler.plugins.restarts import RemovePodsHavingTooManyRestarts
-from descheduler.plugins.topology_spread import RemovePodsViolatingTopologySpreadConstraint
+from descheduler.plugins.spread.duplicates import RemoveDuplicates
+from descheduler.plugins.spread.topology_spread import RemovePodsViolatingTopologySpreadConstraint
 from descheduler.policy.arguments import Arguments, PluginSpec, Point
 from descheduler.policy.checking.schema import Catalog, schema_of
 

@@ -4,10 +4,10 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-from descheduler.cycle.journal import Failure, Journal
-from descheduler.cycle.report import Report
-from descheduler.cycle.steps import Steps
+from descheduler.cycle.journal.entries import Failure, Journal
 from descheduler.errors import InputError
+from descheduler.report.report import Report
+from descheduler.report.steps import Steps
 from descheduler.runner import signals
 from descheduler.runner.settings import TelemetrySettings
 from descheduler.runner.supervisor import note_any_signal

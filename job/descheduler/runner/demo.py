@@ -4,11 +4,11 @@ from pathlib import Path
 
 from descheduler.cluster.objects import Inventory
 from descheduler.cycle.engine import CycleOptions
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.pipeline import Pipeline
 from descheduler.cycle.stop import Stop
+from descheduler.cycle.waves.pipeline import Pipeline
 from descheduler.errors import InputError
 from descheduler.example import cluster as example
+from descheduler.paper.outlook import Outlook
 from descheduler.runner import signals
 from descheduler.runner.delivery import Telemetry
 from descheduler.runner.on_paper import Plan, new_journal, one_cycle

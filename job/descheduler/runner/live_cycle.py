@@ -9,20 +9,20 @@ from contextlib import suppress
 from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.journal import Journal
-from descheduler.cycle.journal_log import JournalLog
-from descheduler.cycle.paper.cluster import PaperCluster
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.report import Report
+from descheduler.cycle.journal.entries import Journal
+from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Cause, Stop, Stopped, deadline
+from descheduler.cycle.waves.pipeline import Pipeline
 from descheduler.kube.access.in_pod import own_pod_test
 from descheduler.kube.budget_lookup import BudgetLookup
 from descheduler.kube.event_notes import EventNotes
 from descheduler.kube.events import EventRecorder
 from descheduler.kube.eviction import Evictor
 from descheduler.kube.live_cluster import LiveCluster
+from descheduler.paper.cluster import PaperCluster
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
+from descheduler.report.report import Report
 from descheduler.runner import console, signals
 from descheduler.runner.delivery import Telemetry
 from descheduler.runner.policies import check_against_timeout, load_policy

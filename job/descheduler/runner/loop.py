@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from descheduler.cycle.report import Report
 from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped
 from descheduler.errors import ClusterError
 from descheduler.exit_codes import SIGNALLED
@@ -15,6 +14,7 @@ from descheduler.kube.access.credentials import Credentials
 from descheduler.kube.client import Client
 from descheduler.kube.lease import Election
 from descheduler.kube.rate_limit import RateLimit
+from descheduler.report.report import Report
 from descheduler.runner import signals
 from descheduler.runner.delivery import Telemetry
 from descheduler.runner.live_cycle import LiveCycle

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from descheduler.cycle.engine import CycleOptions
-from descheduler.cycle.journal import Journal
-from descheduler.cycle.journal_log import JournalLog
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.paper.simulation import Simulation, moves_of, time_between_cycles, when_time_lifts_a_refusal
-from descheduler.cycle.report import Report
+from descheduler.cycle.journal.entries import Journal
+from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Stop, deadline
-from descheduler.cycle.subject import Subject, find_subject
+from descheduler.paper.outlook import Outlook
+from descheduler.paper.simulation import Simulation, moves_of, time_between_cycles, when_time_lifts_a_refusal
 from descheduler.policy.loaded import Policy
+from descheduler.report.report import Report
+from descheduler.report.subject import Subject, find_subject
 from descheduler.runner import console, signals
 from descheduler.runner.console import Progress
 from descheduler.runner.paper_cluster import PaperRun, starting_point

@@ -11,15 +11,15 @@ from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import Inventory
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.engine import CycleOptions, Engine
-from descheduler.cycle.journal import Entry, Journal, SnapshotRead, Supposed, Warned
-from descheduler.cycle.paper.cluster import PaperCluster
-from descheduler.cycle.paper.outlook import NodeState, Outlook, node_states
-from descheduler.cycle.paper.what_if import suppose
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.steps import Steps
+from descheduler.cycle.journal.entries import Entry, Journal, SnapshotRead, Supposed, Warned
 from descheduler.cycle.stop import Stop
+from descheduler.cycle.waves.pipeline import Pipeline
+from descheduler.paper.cluster import PaperCluster
+from descheduler.paper.outlook import NodeState, Outlook, node_states
+from descheduler.paper.what_if import suppose
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
+from descheduler.report.steps import Steps
 from descheduler.runner.console import Progress
 from descheduler.runner.settings import PaperSettings
 from descheduler.snapshot.read import read_snapshot

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from descheduler.cycle.journal import Journal, PolicyRead
-from descheduler.cycle.rules.pace import MARGIN_SECONDS
+from descheduler.cycle.admission.pace import MARGIN_SECONDS
+from descheduler.cycle.journal.entries import Journal, PolicyRead
 from descheduler.errors import InputError
 from descheduler.plugins.registry import catalog
 from descheduler.policy.dialects.openshift import UNSET_PROMETHEUS_URL

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import BUDGET, NODE, POD, WORKLOAD_KINDS, Inventory, Kind
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.steps import Steps
 from descheduler.cycle.stop import Stop
+from descheduler.cycle.waves.pipeline import Pipeline
 from descheduler.kube.access.credentials import Credentials
 from descheduler.kube.client import Client
 from descheduler.kube.history_store import HistoryStore
@@ -15,6 +14,7 @@ from descheduler.kube.rate_limit import RateLimit
 from descheduler.kube.reader import Reader
 from descheduler.kube.watch import Watches
 from descheduler.policy.loaded import Policy
+from descheduler.report.steps import Steps
 from descheduler.runner.console import Progress
 from descheduler.runner.policies import prometheus_of
 from descheduler.runner.settings import Connection

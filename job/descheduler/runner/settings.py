@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from descheduler.cycle.paper.suppositions import WhatIf
 from descheduler.kube.lease_settings import LeaseSettings
+from descheduler.paper.suppositions import WhatIf
 from descheduler.telemetry.settings import OtlpSettings
 
 

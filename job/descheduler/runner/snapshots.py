@@ -15,10 +15,10 @@ from descheduler.cluster.objects import (
     VOLUME,
     Inventory,
 )
-from descheduler.cycle.pipeline import Pipeline
-from descheduler.cycle.steps import Steps
 from descheduler.cycle.stop import Stop
+from descheduler.cycle.waves.pipeline import Pipeline
 from descheduler.errors import ClusterError
+from descheduler.report.steps import Steps
 from descheduler.runner import console
 from descheduler.runner.policies import load_policy
 from descheduler.runner.reading import Session

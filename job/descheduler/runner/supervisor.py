@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from descheduler.cycle.journal import ClusterRead, Crashed, Failure, Journal, PolicyRead, Signalled
+from descheduler.cycle.journal.entries import ClusterRead, Crashed, Failure, Journal, PolicyRead, Signalled
 from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped, deadline
 from descheduler.errors import ClusterError, InputError, KubeconfigError, describe
 from descheduler.policy.reading.problems import PolicyError

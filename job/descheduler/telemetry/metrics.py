@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from descheduler import __version__
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.report import Report
+from descheduler.report.decisions import Decision
+from descheduler.report.report import Report
 
 _STRATEGY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100)
 _OUTCOMES = ("ready", "futile", "unready", "pending", "missing")

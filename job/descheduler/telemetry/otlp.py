@@ -17,8 +17,8 @@ from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from descheduler import __version__
-from descheduler.cycle.steps import Steps
 from descheduler.errors import InputError, describe
+from descheduler.report.steps import Steps
 from descheduler.telemetry.metrics import Reading
 from descheduler.telemetry.pushed_metrics import PushedMetrics
 from descheduler.telemetry.settings import EXPORT_SECONDS, Destination, OtlpSettings, Signal

@@ -9,10 +9,10 @@ from itertools import groupby
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from descheduler.cycle.decisions import Decision, PluginRun
-from descheduler.cycle.report import Report
-from descheduler.cycle.steps import Attributes, Steps
 from descheduler.errors import describe
+from descheduler.report.decisions import Decision, PluginRun
+from descheduler.report.report import Report
+from descheduler.report.steps import Attributes, Steps
 
 # Jaeger's UI struggles with tens of thousands of spans. With a cap for each result, a flood
 # of one kind can't crowd out the failed or blocked evictions.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.report import Report
-from descheduler.plugins.base import UsageChart
+from descheduler.paper.outlook import Outlook
+from descheduler.plugins.interface.cycle import UsageChart
+from descheduler.report.report import Report
 from descheduler.views.page import Page
 from descheduler.wording import percent, plural
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.impact import Impact
-from descheduler.cycle.report import Report
+from descheduler.report.decisions import Decision
+from descheduler.report.impact import Impact
+from descheduler.report.report import Report
 from descheduler.views.page import Page
 from descheduler.views.plan import MOST_ROWS, add_impacts, add_outage, add_rest
 from descheduler.views.policy_changes import PolicyChange

@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 
 from descheduler.cluster.pod import Pod
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.history import RecordedMove
-from descheduler.cycle.report import Report
-from descheduler.cycle.subject import Subject
+from descheduler.cycle.history.history import RecordedMove
+from descheduler.report.decisions import Decision
+from descheduler.report.report import Report
+from descheduler.report.subject import Subject
 from descheduler.views.page import Page
 from descheduler.views.summary import circumstances, forecast_words
 from descheduler.wording import plural, rfc3339, some_of

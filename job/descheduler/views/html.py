@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.impact import Impact
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.paper.simulation import Simulation
-from descheduler.cycle.report import Report
-from descheduler.plugins.base import UsageChart
+from descheduler.paper.outlook import Outlook
+from descheduler.paper.simulation import Simulation
+from descheduler.plugins.interface.cycle import UsageChart
+from descheduler.report.decisions import Decision
+from descheduler.report.impact import Impact
+from descheduler.report.report import Report
 from descheduler.views import bars
 from descheduler.views import simulation as simulation_words
 from descheduler.views.diff import Diff

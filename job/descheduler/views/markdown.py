@@ -3,11 +3,11 @@
 import re
 from itertools import accumulate
 
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.impact import Impact
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.paper.simulation import Simulation
-from descheduler.cycle.report import Report
+from descheduler.paper.outlook import Outlook
+from descheduler.paper.simulation import Simulation
+from descheduler.report.decisions import Decision
+from descheduler.report.impact import Impact
+from descheduler.report.report import Report
 from descheduler.views import bars
 from descheduler.views import simulation as simulation_words
 from descheduler.views.diff import Change, Diff, by_workload

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.impact import Impact
-from descheduler.cycle.paper.outlook import Outlook
-from descheduler.cycle.report import Report
+from descheduler.paper.outlook import Outlook
+from descheduler.report.decisions import Decision
+from descheduler.report.impact import Impact
+from descheduler.report.report import Report
 from descheduler.views import bars
 from descheduler.views.page import Page, Tone
 from descheduler.views.rows import grouped, idle_rows, outcome_words, why_words

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from descheduler.plugins.default_evictor_args import EvictorArgs
+from descheduler.plugins.default_evictor.args import EvictorArgs
 from descheduler.policy.arguments import Arguments
 from descheduler.policy.loaded import Policy
 from descheduler.policy.model import DEFAULT_EVICTOR, Profile, Settings

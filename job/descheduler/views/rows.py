@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from descheduler.cycle.decisions import Decision
-from descheduler.cycle.report import Report
-from descheduler.cycle.rules.limits import LIMIT_CODES
+from descheduler.cycle.admission.limits import LIMIT_CODES
+from descheduler.report.decisions import Decision
+from descheduler.report.report import Report
 from descheduler.views.summary import forecast_words
 from descheduler.wording import plural, some_of
 

@@ -1,6 +1,6 @@
 """A simulation as text."""
 
-from descheduler.cycle.paper.simulation import Simulation, moves_of
+from descheduler.paper.simulation import Simulation, moves_of
 from descheduler.views import bars
 from descheduler.views.page import Page
 from descheduler.views.plan import MOST_ROWS, add_decisions, add_freed_nodes, add_impacts, add_outage, add_rest

@@ -3,9 +3,9 @@
 import time
 from collections import Counter
 
-from descheduler.cycle.impact import Impact
-from descheduler.cycle.report import Report
 from descheduler.placement.forecast import Forecast
+from descheduler.report.impact import Impact
+from descheduler.report.report import Report
 from descheduler.wording import age, plural, rfc3339, some_of
 
 _MOST_FAILURES = 5

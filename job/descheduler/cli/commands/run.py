@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from descheduler.cli.settings import run_settings, telemetry_settings
-from descheduler.cycle.report import Report
 from descheduler.kube.access.in_pod import in_pod
+from descheduler.report.report import Report
 from descheduler.runner.console import print_json, print_page
 from descheduler.runner.delivery import Telemetry
 from descheduler.runner.live_cycle import LiveCycle

@@ -1,0 +1,1 @@
+"""Carries admitted moves out: it steers, sends and follows them."""

@@ -1,0 +1,1 @@
+"""What one cycle tells the next."""

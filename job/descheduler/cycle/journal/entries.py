@@ -1,0 +1,174 @@
+"""The record of one cycle. The report, spans, logs, Events, metrics and history are all derived from it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from descheduler.cycle.moves.move import Answer, Move, Replacement
+from descheduler.plugins.interface.cycle import UsageChart
+from descheduler.policy.model import Settings
+from descheduler.reasons import Reason
+
+Mode = Literal["run", "dry-run", "plan"]
+FailureKind = Literal["policy", "cluster", "plugin", "eviction", "replacement", "timeout", "telemetry"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    time_ns: int = field(default_factory=time.time_ns, kw_only=True)
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyRead(Entry):
+    sha256: str
+    settings: Settings | None = None
+    """None if it was rejected."""
+    forces_dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterRead(Entry):
+    nodes: int
+    pods: int
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotRead(Entry):
+    captured_at: float | None
+    """None for a file from kubectl, which doesn't say."""
+
+
+@dataclass(frozen=True, slots=True)
+class Supposed(Entry):
+    """Something was done to the cluster on paper before the cycle, to see what the policy would make of it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class NothingToDo(Entry):
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class PluginStarted(Entry):
+    profile: str
+    plugin: str
+    operation: str
+    wave: int
+
+
+@dataclass(frozen=True, slots=True)
+class PluginEnded(Entry):
+    complete: bool
+    """False if the wave filled up, or the cycle stopped, before the plugin had finished."""
+    idle: str | None = None
+    chart: UsageChart | None = None
+    node_notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Declined(Entry):
+    """Admission refused a move, so the cluster was not asked."""
+
+    move: Move
+    result: Literal["skipped", "blocked"]
+    why: Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Admitted(Entry):
+    move: Move
+
+
+@dataclass(frozen=True, slots=True)
+class Sent(Entry):
+    move: Move
+
+
+@dataclass(frozen=True, slots=True)
+class Answered(Entry):
+    move: Move
+    answer: Answer
+
+
+@dataclass(frozen=True, slots=True)
+class Abandoned(Entry):
+    """The cycle stopped before an admitted move was sent."""
+
+    move: Move
+
+
+@dataclass(frozen=True, slots=True)
+class Followed(Entry):
+    move: Move
+    replacement: Replacement
+
+
+@dataclass(frozen=True, slots=True)
+class Steered(Entry):
+    nodes: tuple[str, ...]
+    tainted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class BreakerOpen(Entry):
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explained(Entry):
+    pod_key: str
+    profile: str
+    plugin: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failure(Entry):
+    kind: FailureKind
+    message: str
+    profile: str | None = None
+    plugin: str | None = None
+    pod: str | None = None
+    bad_input: bool = False
+    """Whether the user has to mend a file or a flag, so that trying again can't help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Warned(Entry):
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Crashed(Entry):
+    bug: str
+
+
+@dataclass(frozen=True, slots=True)
+class Signalled(Entry):
+    number: int
+
+
+class Journal:
+    """Any thread may add to it. Entries never change, so a copy taken at any moment is true of that moment."""
+
+    def __init__(self, mode: Mode, source: str, revision: str | None = None, trace_id: str | None = None) -> None:
+        self.mode, self.source, self.revision, self.trace_id = mode, source, revision, trace_id
+        self.entries: list[Entry] = []
+        self.listeners: list[Callable[[Entry], None]] = []
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        for listener in self.listeners:
+            listener(entry)
+
+    def warn(self, text: str) -> None:
+        self.add(Warned(text))
+
+    def copy(self) -> "Journal":
+        """One that a thread that was left behind can't add to. It has no listeners."""
+        copied = Journal(self.mode, self.source, self.revision, self.trace_id)
+        copied.entries = list(self.entries)
+        return copied

@@ -1,0 +1,61 @@
+"""Writes a journal's entries to the log as they are made."""
+
+import logging
+
+from descheduler.cycle.journal import entries
+from descheduler.cycle.journal.entries import Entry
+from descheduler.cycle.moves.move import Move
+
+log = logging.getLogger(__name__)
+
+
+class JournalLog:
+    def __init__(self) -> None:
+        self._said: set[object] = set()
+
+    def __call__(self, entry: Entry) -> None:
+        match entry:
+            case entries.Declined(move, result, why):
+                _log_move(logging.DEBUG, result, move, detail=why)
+            case entries.Answered(move, answer):
+                level = {"failed": logging.WARNING, "skipped": logging.DEBUG}.get(answer.result, logging.INFO)
+                _log_move(
+                    level,
+                    "surged" if answer.goes and move.method == "surge" else answer.result,
+                    move,
+                    detail=answer.detail,
+                )
+            case entries.Followed(move, end):
+                level = logging.WARNING if end.failed else logging.INFO
+                fields = {
+                    "outcome": end.outcome,
+                    "replacement": end.pod,
+                    "to": end.node,
+                    "seconds": round(end.seconds, 1),
+                }
+                _log_move(level, "followed", move, detail=end.detail, **fields)
+            case entries.Steered(nodes, tainted):
+                log.info(
+                    "%s the steering taint",
+                    "set" if tainted else "removed",
+                    extra={"fields": {"nodes": ",".join(nodes)}},
+                )
+            case entries.Failure("plugin", message, profile, plugin) if self._is_new((profile, plugin)):
+                log.error("%s failed: %s", plugin, message, extra={"fields": {"profile": profile}})
+            case entries.Failure("eviction", message):
+                log.error("%s", message)
+            case entries.Warned(text) | entries.BreakerOpen(text) if self._is_new(text):
+                log.warning("%s", text)
+            case entries.NothingToDo(why):
+                log.info("nothing to do: %s", why)
+
+    def _is_new(self, subject: object) -> bool:
+        new = subject not in self._said
+        self._said.add(subject)
+        return new
+
+
+def _log_move(level: int, verb: str, move: Move, **more: object) -> None:
+    if log.isEnabledFor(level):
+        fields = {"workload": str(move.workload), "node": move.pod.node, "profile": move.profile, "plugin": move.plugin}
+        log.log(level, "%s %s", verb, move.pod, extra={"fields": {**fields, "reason": move.reason, **more}})

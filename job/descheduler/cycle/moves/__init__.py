@@ -1,0 +1,1 @@
+"""What a move is, and how far each has got."""

@@ -1,1 +1,0 @@
-"""The rules that a move must pass to be admitted, one to a module."""

@@ -1,0 +1,1 @@
+"""One round of all the plugins, and the wait until the next is worth running."""

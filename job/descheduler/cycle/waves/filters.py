@@ -1,0 +1,57 @@
+"""A profile's `filter` and `preEvictionFilter` plugins, as one chain that fails closed."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal
+
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, ProfileSlots
+from descheduler.errors import describe
+from descheduler.plugins.interface.view import View
+from descheduler.reasons import Reason, as_reason
+from descheduler.wording import plural
+
+FilterPoint = Literal["filter", "preEvictionFilter"]
+_METHODS: dict[FilterPoint, str] = {"filter": "filter", "preEvictionFilter": "pre_eviction_filter"}
+
+
+class FilterChain:
+    """It serves one plugin's run, and asks about each pod once."""
+
+    def __init__(
+        self,
+        profile: ProfileSlots,
+        never_evicted: Callable[[Pod], Reason | None],
+        on_fault: Callable[[str, BaseException], None],
+    ) -> None:
+        """`never_evicted` gives the protections that no policy or annotation lifts."""
+        self._profile, self._never_evicted, self._on_fault = profile, never_evicted, on_fault
+        self._objections: dict[FilterPoint, dict[Pod, Reason | None]] = {point: {} for point in _METHODS}
+
+    def objection(self, point: FilterPoint, view: View, pod: Pod) -> Reason | None:
+        known = self._objections[point]
+        if pod not in known:
+            known[pod] = self._never_evicted(pod) or self._ask(point, view, pod)
+        return known[pod]
+
+    def objection_so_far(self, point: FilterPoint, pod: Pod) -> Reason | None:
+        return self._objections[point].get(pod)
+
+    def summary(self) -> str | None:
+        codes = Counter(why.code for by_pod in self._objections.values() for why in by_pod.values() if why is not None)
+        counts = ", ".join(f"{code} {count:,}" for code, count in codes.most_common(4))
+        return f"{plural(codes.total(), 'candidate')} protected ({counts})" if codes else None
+
+    def _ask(self, point: FilterPoint, view: View, pod: Pod) -> Reason | None:
+        for position, slot in enumerate(self._profile.slots[point]):
+            try:
+                objection = getattr(slot.plugin, _METHODS[point])(view, pod)
+                if not isinstance(objection, str | None):
+                    raise TypeError(f"a filter returns a reason or None, not {objection!r}")
+            except PLUGIN_FAULTS as error:
+                self._on_fault(slot.name, error)
+                return Reason(slot.name, f"{slot.name}: it failed, so the pod stays ({describe(error)})")
+            if objection is not None:
+                # The first is DefaultEvictor, whose reasons begin with the name of the protection.
+                return Reason(slot.name, f"{slot.name}: {objection}") if position else as_reason(objection, slot.name)
+        return None

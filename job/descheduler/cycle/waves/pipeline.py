@@ -1,0 +1,86 @@
+"""A policy's plugins, made ready for one wave."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.needs import Needs
+from descheduler.cluster.objects import BUDGET, QUOTA, SERVICE, WORKLOAD_KINDS
+from descheduler.errors import InputError
+from descheduler.plugins.interface.plugin import Plugin
+from descheduler.plugins.registry import plugin_classes
+from descheduler.policy.arguments import Point
+from descheduler.policy.loaded import Policy
+from descheduler.policy.model import Configured
+
+PLUGIN_FAULTS = (Exception, SystemExit)
+
+
+@dataclass
+class Slot:
+    """A plugin, or what it raised while being set up. That surfaces when the plugin is first used."""
+
+    name: str
+    needs: Needs = field(default_factory=Needs)
+    _plugin: Plugin[Any] | None = None
+    _fault: BaseException | None = None
+
+    @classmethod
+    def filled(cls, configured: Configured) -> "Slot":
+        try:
+            plugin = plugin_classes()[configured.name](configured.args)
+            return cls(configured.name, Needs() | plugin.needs(), plugin)
+        except PLUGIN_FAULTS as error:
+            return cls(configured.name, _fault=error)
+
+    @property
+    def plugin(self) -> Any:
+        if self._fault:
+            raise self._fault.with_traceback(None)
+        return self._plugin
+
+    def prepare(self, cluster: Cluster) -> None:
+        try:
+            self.plugin.prepare(cluster)
+        except InputError:
+            raise
+        except PLUGIN_FAULTS as error:
+            self._fault = error
+
+
+@dataclass
+class ProfileSlots:
+    name: str
+    slots: dict[Point, list[Slot]]
+
+
+class Pipeline:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.profiles = []
+        for profile in policy.profiles:
+            filled = {each.name: Slot.filled(each) for listed in profile.plugins.values() for each in listed}
+            slots = {point: [filled[each.name] for each in listed] for point, listed in profile.plugins.items()}
+            self.profiles.append(ProfileSlots(profile.name, slots))
+
+    def needs(self, *, on_paper: bool) -> Needs:
+        settings = self.policy.settings
+        # Enforce decides by what it expects of earlier evictions, so it must know which will be refused.
+        kinds = {BUDGET} if on_paper or settings.placement.mode == "Enforce" or settings.disruption else set()
+        kinds.update(WORKLOAD_KINDS if settings.disruption else ())
+        surges = settings.disruption is not None and settings.disruption.lone_replica == "Surge"
+        needs = Needs(kinds=frozenset(kinds), placement_queries=surges, history=settings.keeps_history)
+        for slot in self._slots():
+            needs |= slot.needs
+        forecasts = settings.placement.mode != "Disabled" or needs.placement_queries
+        decisive = {QUOTA, SERVICE} if settings.placement.mode == "Enforce" or needs.placement_queries else set()
+        return needs | Needs(kinds=frozenset(decisive), affinity_terms=forecasts, volumes=forecasts)
+
+    def prepare(self, cluster: Cluster) -> None:
+        for slot in self._slots():
+            slot.prepare(cluster)
+
+    def _slots(self) -> Iterator[Slot]:
+        for profile in self.profiles:
+            yield from {slot.name: slot for slots in profile.slots.values() for slot in slots}.values()

@@ -1,0 +1,135 @@
+"""The `Cycle` that one strategy plugin is handed, for one wave."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from descheduler.cluster.node_set import NodeSet
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.acting.mover import Mover
+from descheduler.cycle.acting.steering import Steering
+from descheduler.cycle.admission.admission import Admission
+from descheduler.cycle.journal.entries import Journal
+from descheduler.cycle.stop import Stop
+from descheduler.cycle.waves.filters import FilterChain
+from descheduler.cycle.waves.trial import AdmissionTrial
+from descheduler.placement.projection import Projection
+from descheduler.placement.queries import PlacementQueries
+from descheduler.plugins.interface.cycle import Cycle, Eviction, Outcome, Trial, UsageChart
+from descheduler.plugins.interface.plugin import Strategy
+
+
+@dataclass(frozen=True, kw_only=True)
+class WaveContext:
+    """What all the plugins of one wave work with."""
+
+    projection: Projection
+    node_set: NodeSet
+    nodes: dict[str, Node]
+    now: float
+    admission: Admission
+    mover: Mover
+    steering: Steering
+    journal: Journal
+    stop: Stop
+    progress: Callable[[str], None]
+
+
+class PluginCycle(Cycle):
+    def __init__(self, wave: WaveContext, profile: str, name: str, plugin: Strategy[Any], filters: FilterChain) -> None:
+        projection = wave.projection
+        super().__init__(projection.cluster, wave.node_set, wave.now, frozenset(projection.gone))
+        self.nodes = wave.nodes
+        self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
+        self.placement = PlacementQueries(projection)
+        self.awaited, self.earlier_moves = tuple(projection.awaited), projection.earlier
+        self._wave, self._profile, self._name, self.filters, self.scope = wave, profile, name, filters, plugin.scope()
+        self.offered: dict[Pod, str] = {}
+        """The pods that the plugin asked to evict, protected or not, with its reasons."""
+        self.noted: str | None = None
+        self.drawn_chart: UsageChart | None = None
+        self.node_notes: dict[str, str] = {}
+        self.saw_finished_pods = False
+
+    def pods(self, *, any_phase: bool = False) -> list[Pod]:
+        self.saw_finished_pods |= any_phase
+        nodes, gone = self.nodes, self.gone
+        pods = [pod for pod in self._in_scope() if (any_phase or pod.active) and pod.node in nodes]
+        return [pod for pod in pods if pod not in gone] if gone else pods
+
+    def pods_out_of_reach(self) -> list[Pod]:
+        return [pod for pod in self._in_scope() if pod.node not in self.nodes]
+
+    def evictable(self, pod: Pod) -> bool:
+        return pod.node in self.nodes and pod in self.scope and self.filters.objection("filter", self, pod) is None
+
+    def passes_pre_eviction_filters(self, pod: Pod) -> bool:
+        return self.filters.objection("preEvictionFilter", self, pod) is None
+
+    def is_replacement(self, pod: Pod) -> bool:
+        return pod.key in self._wave.projection.replacements
+
+    def evicted_in_earlier_waves(self, node: Node) -> int:
+        own = self._profile, self._name
+        return sum(move.original.node == node.name and move.asked_by == own for move in self.earlier_moves)
+
+    def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
+        return self._wave.mover.request(filter(self._is_unprotected, evictions), self._profile, self._name)
+
+    @contextmanager
+    def trial(self) -> Iterator[Trial]:
+        trial = AdmissionTrial(self._wave.admission, self._wave.projection, self._obstacle)
+        try:
+            yield trial
+        finally:
+            trial.roll_back()
+
+    def replacements_are_headed_for(self, node: Node) -> bool:
+        return self._wave.projection.forecasting and bool(self.placement.receiving_nodes() & node.bit)
+
+    def plan_to_empty(self, nodes: NodeSet, already_empty: NodeSet) -> None:
+        names, empty = ({node.name for node in self.cluster.nodes.members(each)} for each in (nodes, already_empty))
+        self._wave.steering.plan_to_empty(self._profile, names | empty, empty)
+
+    def avoided_nodes(self) -> NodeSet:
+        return self._wave.steering.avoided
+
+    def note(self, text: str) -> None:
+        self.noted = self.noted or text
+
+    def note_node(self, node: Node, text: str) -> None:
+        self.node_notes[node.name] = text
+
+    def warn(self, text: str) -> None:
+        self._wave.journal.warn(f"{self._name}: {text}")
+
+    def chart(self, chart: UsageChart) -> None:
+        self.drawn_chart = chart
+
+    def _in_scope(self) -> Iterable[Pod]:
+        if self.scope.unlimited:
+            return self.cluster.pods
+        named = self.scope.named_namespaces
+        pods = self.cluster.pods if named is None else [pod for name in named for pod in self.cluster.pods_in(name)]
+        return self.scope.select(pods)
+
+    def _is_unprotected(self, eviction: Eviction) -> bool:
+        self.offered[eviction.pod] = eviction.reason
+        self._wave.progress(f"Running {self._name}: {len(self.offered):,} considered")
+        return self.evictable(eviction.pod) and self.passes_pre_eviction_filters(eviction.pod)
+
+    def _obstacle(self, pod: Pod) -> str | None:
+        self._wave.stop.check()
+        if pod not in self.scope or pod.node not in self.nodes:
+            return f"{pod} is out of scope"
+        objection = self.filters.objection("filter", self, pod) or self.filters.objection(
+            "preEvictionFilter", self, pod
+        )
+        if objection is not None:
+            return f"{pod} is protected ({objection})"
+        if pod in self._wave.projection.gone:
+            return f"{pod} has already gone"
+        settled = self._wave.mover.settled.get(pod.key)
+        return f"{pod} was refused: {settled[1].detail}" if settled else None

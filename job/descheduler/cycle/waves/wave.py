@@ -1,0 +1,86 @@
+"""One wave: every profile's `deschedule` plugins in order, then every profile's `balance` plugins."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.acting.mover import TotalLimitReached, WaveFull
+from descheduler.cycle.journal.entries import Failure, PluginEnded, PluginStarted
+from descheduler.cycle.waves.explainer import Explainer
+from descheduler.cycle.waves.filters import FilterChain
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot
+from descheduler.cycle.waves.plugin_cycle import PluginCycle, WaveContext
+from descheduler.errors import PluginError, describe
+from descheduler.policy.arguments import Point
+from descheduler.reasons import Reason
+
+_OPERATIONS: tuple[Point, ...] = ("deschedule", "balance")
+_TERMINATING = Reason("termination", "termination: it is already on its way out")
+_OWN_POD = Reason("identity", "identity: it is this job's own pod")
+_REPLACEMENT = Reason("replacement", "replacement: it was made in this cycle")
+
+log = logging.getLogger(__name__)
+
+
+class Wave:
+    def __init__(self, context: WaveContext, explainer: Explainer, is_own_pod: Callable[[Pod], bool]) -> None:
+        self._context, self._journal, self._explainer, self._is_own_pod = (
+            context,
+            context.journal,
+            explainer,
+            is_own_pod,
+        )
+        self._failed: set[tuple[str, str]] = set()
+
+    def run(self, pipeline: Pipeline) -> None:
+        with suppress(WaveFull):
+            for operation in _OPERATIONS:
+                for profile in pipeline.profiles:
+                    for slot in profile.slots[operation]:
+                        self._context.stop.check()
+                        self._run_plugin(profile, slot, operation)
+
+    def _run_plugin(self, profile: ProfileSlots, slot: Slot, operation: Point) -> None:
+        self._journal.add(run := PluginStarted(profile.name, slot.name, operation, self._context.admission.wave))
+        self._context.progress(f"Running {slot.name}")
+        self._failed.clear()
+        filters = FilterChain(profile, self._never_evicted, partial(self._note_fault, profile.name))
+        cycle, idle, complete = None, None, False
+        try:
+            cycle = PluginCycle(self._context, profile.name, slot.name, slot.plugin, filters)
+            try:
+                with suppress(TotalLimitReached):
+                    slot.plugin.run(cycle)
+            except WaveFull:
+                self._explainer.explain_run(run, slot.plugin, cycle, complete=False)
+                raise
+            if all(not cycle.evictable(pod) or not cycle.passes_pre_eviction_filters(pod) for pod in cycle.offered):
+                idle = "; ".join(filter(None, (cycle.noted, filters.summary()))) or slot.plugin.idle
+            complete = True
+            self._explainer.explain_run(run, slot.plugin, cycle, complete=True)
+        except PLUGIN_FAULTS as error:
+            self._note_fault(profile.name, slot.name, error)
+            self._explainer.explain_failure(run, describe(error))
+        finally:
+            chart, node_notes = (cycle.drawn_chart, cycle.node_notes) if cycle else (None, {})
+            self._journal.add(PluginEnded(complete, idle, chart, node_notes))
+
+    def _note_fault(self, profile: str, plugin: str, error: BaseException) -> None:
+        if (profile, plugin) not in self._failed:
+            self._failed.add((profile, plugin))
+            self._journal.add(Failure("plugin", describe(error), profile, plugin))
+            if not isinstance(error, PluginError):
+                log.debug("%s raised", plugin, exc_info=error)
+
+    def _never_evicted(self, pod: Pod) -> Reason | None:
+        if pod.terminating:
+            return _TERMINATING
+        if self._is_own_pod(pod):
+            return _OWN_POD
+        if pod.uid in self._context.projection.replacements:
+            return _REPLACEMENT
+        if rule := pod.spec.unfamiliar_rule:
+            return Reason("caution", f"caution: this version doesn't know its {rule}")
+        return None

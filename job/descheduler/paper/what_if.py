@@ -1,0 +1,108 @@
+"""Things that are supposed to happen to a cluster before a plan, since a healthy snapshot exercises nothing."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import structs
+
+from descheduler.cluster.changes import Changes
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.constraints import HOSTNAME, NO_EXECUTE, Taint
+from descheduler.cluster.objects import NODE, POD, NodeCondition, NodeObject, NodeSpec
+from descheduler.cluster.records import Labels
+from descheduler.cluster.selectors import parse_selector
+from descheduler.errors import InputError
+from descheduler.paper.cluster import PaperCluster
+from descheduler.paper.suppositions import WhatIf
+from descheduler.placement.projection import Projection
+from descheduler.wording import did_you_mean, plural, some_of
+
+
+def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[str]:
+    """Changes the projection's cluster, and describes each change. Nodes are lost first, then added, then tainted."""
+    paper = PaperCluster(projection, now)
+    if lost := sorted(
+        {name for text in what_if.lose for name in _nodes_named(projection.cluster, text, "--lose-nodes")}
+    ):
+        yield _lose(projection, paper, lost)
+    for count, model in what_if.add:
+        yield _add(projection, count, _nodes_named(projection.cluster, model, "--add-nodes")[0])
+    for text, taint in what_if.taint:
+        yield _taint(projection, paper, _nodes_named(projection.cluster, text, "--taint-nodes"), taint)
+    paper.settle(schedule=True)
+
+
+def _lose(projection: Projection, paper: PaperCluster, names: list[str]) -> str:
+    as_read = {each.metadata.name: each for each in projection.cluster.inventory.objects[NODE]}
+    down = (NodeCondition("Ready", "False"),)
+    _change_nodes(
+        projection, names, lambda node: structs.replace(node, status=structs.replace(node.status, conditions=down))
+    )
+    pods = [pod for name in names for pod in projection.cluster.on_node[name] if not pod.belongs_to_its_node]
+    paper.recreate(pods)
+    paper.settle()
+    _change_nodes(projection, names, lambda node: as_read[node.metadata.name])
+    return f"{_listed(names)} lost, {plural(len(pods), 'pod')} rescheduled, and the nodes back empty"
+
+
+def _add(projection: Projection, count: int, model_name: str) -> str:
+    """Each has the model's labels, size, own taints and DaemonSet pods."""
+    cluster, changes = projection.cluster, Changes()
+    model = next(each for each in cluster.inventory.objects[NODE] if each.metadata.name == model_name)
+    taints = tuple(
+        taint for taint in cluster.nodes.by_name[model_name].taints if not taint.key.startswith("node.kubernetes.io/")
+    )
+    daemons = [pod for pod in cluster.on_node[model_name] if pod.live and pod.belongs_to_its_node]
+    for number in range(len(cluster.nodes.by_name) + 1, len(cluster.nodes.by_name) + 1 + count):
+        name = f"{model_name}-new-{number}"
+        metadata = structs.replace(
+            model.metadata, name=name, uid="", labels=Labels(model.metadata.labels | {HOSTNAME: name})
+        )
+        changes.put(NODE, NodeObject(metadata, NodeSpec(taints=taints), structs.replace(model.status, conditions=())))
+        for pod in daemons:
+            changes.put(
+                POD, structs.replace(pod, name=f"{pod.name}-new-{number}", uid=f"{pod.key}-{number}", node=name)
+            )
+    projection.apply(changes)
+    projection.take_in_changed_nodes()
+    return f"{plural(count, 'node')} like {model_name} added"
+
+
+def _taint(projection: Projection, paper: PaperCluster, names: list[str], taint: Taint) -> str:
+    _change_nodes(
+        projection,
+        names,
+        lambda node: structs.replace(node, spec=structs.replace(node.spec, taints=(*node.spec.taints, taint))),
+    )
+    if taint.effect == NO_EXECUTE:  # Kubernetes itself removes these pods.
+        on_node = projection.cluster.on_node
+        paper.recreate([pod for name in names for pod in on_node[name] if not taint.tolerated_by(pod.spec.tolerations)])
+    return f"{_listed(names)} tainted {taint}"
+
+
+def _change_nodes(projection: Projection, names: list[str], changed: Callable[[NodeObject], NodeObject]) -> None:
+    changes, wanted = Changes(), set(names)
+    for node in projection.cluster.inventory.objects[NODE]:
+        if node.metadata.name in wanted:
+            changes.put(NODE, changed(node))
+    projection.apply(changes)
+    projection.take_in_changed_nodes()
+
+
+def _nodes_named(cluster: Cluster, text: str, flag: str) -> list[str]:
+    index, names = cluster.nodes, [name.strip() for name in text.split(",")]
+    unknown = [name for name in names if name not in index.by_name]
+    if not unknown:
+        return list(dict.fromkeys(names))
+    try:
+        matching = [node.name for node in index.members(index.selected(parse_selector(text)))] if text.strip() else []
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from error
+    if not matching:
+        raise InputError(
+            f'{flag}: no node has the name or the labels "{text}"{did_you_mean(unknown[0], index.by_name)}'
+        )
+    return matching
+
+
+def _listed(names: list[str]) -> str:
+    return f"{plural(len(names), 'node')} ({some_of(names)})"

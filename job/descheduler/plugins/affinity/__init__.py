@@ -1,0 +1,1 @@
+"""Plugins that move pods whose affinity or anti-affinity no longer holds."""

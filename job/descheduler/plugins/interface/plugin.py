@@ -1,0 +1,67 @@
+"""The classes that a plugin derives from. A plugin says which pods should go and why, and learns whether each went."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Generic, TypeVar
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.needs import Needs
+from descheduler.cluster.pod import Pod
+from descheduler.plugins.interface.cycle import Cycle
+from descheduler.plugins.interface.view import View
+from descheduler.policy.arguments import Arguments, Namespaces, Scope, Selector
+
+A = TypeVar("A", bound=Arguments)
+
+
+class Plugin(Generic[A]):
+    """A new instance serves each wave. The first line of its docstring describes it in the schema."""
+
+    Args: ClassVar[type[Arguments]] = Arguments
+
+    def __init__(self, args: A) -> None:
+        self.args = args
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def prepare(self, cluster: Cluster) -> None:
+        """Called before any plugin runs. An InputError stops the cycle with nothing evicted."""
+
+
+class Strategy(Plugin[A], ABC):
+    idle: ClassVar[str] = "no pod matches its rule"
+    """Why it did nothing, unless it leaves a note."""
+
+    def scope(self) -> Scope:
+        namespaces, selector = (getattr(self.args, name, None) for name in ("namespaces", "label_selector"))
+        return Scope(
+            namespaces if isinstance(namespaces, Namespaces) else None,
+            selector if isinstance(selector, Selector) else None,
+        )
+
+    @abstractmethod
+    def run(self, cycle: Cycle) -> None: ...
+
+    def explain(self, cycle: Cycle, pod: Pod) -> str:
+        """Why `run`, which has just ended, didn't ask to evict this pod."""
+        return "it doesn't match the plugin's rule"
+
+
+class DeschedulePlugin(Strategy[A]):
+    """Judges pods one at a time. Runs before every balance plugin."""
+
+
+class BalancePlugin(Strategy[A]):
+    """Judges how pods are spread."""
+
+
+class FilterPlugin(Plugin[A], ABC):
+    @abstractmethod
+    def filter(self, view: View, pod: Pod) -> str | None:
+        """Why the pod is protected, or None."""
+
+
+class PreEvictionFilterPlugin(Plugin[A], ABC):
+    @abstractmethod
+    def pre_eviction_filter(self, view: View, pod: Pod) -> str | None:
+        """Like `filter`, but asked only of a pod that is about to go."""

@@ -1,0 +1,1 @@
+"""Plugins that spread replicas over nodes and zones."""

@@ -1,0 +1,1 @@
+"""What a cycle did and why, derived from its journal."""

@@ -1,0 +1,92 @@
+"""The rows of a report: what became of each pod, and each plugin's turn."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.journal.entries import Failure
+from descheduler.cycle.moves.move import Move, Replacement, Result
+from descheduler.placement.forecast import Forecast
+from descheduler.plugins.interface.cycle import UsageChart
+from descheduler.reasons import Reason
+
+
+@dataclass(slots=True, eq=False)
+class Decision:
+    """A row of the report: one move, and how far it got."""
+
+    move: Move
+    result: Result
+    detail: Reason | None
+    started_ns: int
+    answered_ns: int
+    sent: bool = False
+    background: bool = False
+    replacement: Replacement | None = None
+    followed_ns: int = 0
+
+    @property
+    def pod(self) -> Pod:
+        return self.move.pod
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return self.move.forecast
+
+    @property
+    def goes(self) -> bool:
+        return self.result in ("evicted", "planned")
+
+    @property
+    def failure(self) -> Failure | None:
+        move, end = self.move, self.replacement
+        if self.result == "failed":
+            return Failure("eviction", f"{move.pod}: {self.detail}", move.profile, move.plugin, str(move.pod))
+        if end and end.failed:
+            message = f"the replacement of {move.pod} ({move.workload.kind} {move.workload.name}) {end.detail}"
+            return Failure("replacement", message, move.profile, move.plugin, str(move.pod))
+        return None
+
+    def as_json(self, *, waves: bool) -> dict[str, Any]:
+        move, end = self.move, self.replacement
+        row: dict[str, Any] = {
+            "pod": str(move.pod),
+            "node": move.pod.node,
+            "profile": move.profile,
+            "plugin": move.plugin,
+            "reason": str(move.reason),
+            "reasonCode": move.reason.code,
+            "result": self.result,
+            "detail": self.detail and str(self.detail),
+            "detailCode": self.detail and self.detail.code,
+            "forecast": move.forecast and without_none(vars(move.forecast)),
+            "workload": str(move.workload),
+            **({"wave": move.wave, "method": move.method} if waves else {}),
+        }
+        if end:
+            ending = {"outcome": end.outcome, "pod": end.pod, "node": end.node, "seconds": round(end.seconds, 1)}
+            row["replacement"] = ending | without_none({"detail": end.detail})
+        return without_none(row)
+
+
+@dataclass
+class PluginRun:
+    """One plugin's turn in one wave."""
+
+    profile: str
+    plugin: str
+    operation: str
+    wave: int
+    started_ns: int
+    ended_ns: int | None = None
+    complete: bool = False
+    decisions: list[Decision] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    idle: str | None = None
+    """Why it asked for no eviction."""
+    chart: UsageChart | None = None
+    node_notes: dict[str, str] = field(default_factory=dict)
+
+
+def without_none(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}

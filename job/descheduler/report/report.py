@@ -1,0 +1,229 @@
+"""What a cycle did and why, derived from its journal."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+from descheduler.cycle.journal import entries
+from descheduler.cycle.journal.entries import ClusterRead, Entry, Failure, Journal
+from descheduler.cycle.moves.move import Move, Result
+from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FAILURES, SIGNALLED, UNREADABLE
+from descheduler.policy.model import Settings
+from descheduler.reasons import Reason
+from descheduler.report.decisions import Decision, PluginRun, without_none
+from descheduler.report.impact import Impact, impacts_of
+from descheduler.wording import rfc3339
+
+REPORT_VERSION = 1
+_UNSENT = Reason("stopped", "the cycle stopped before it was sent")
+_UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
+
+
+class Report:
+    def __init__(self, journal: Journal) -> None:
+        self.mode, self.source = journal.mode, journal.source
+        self.revision, self.trace_id = journal.revision, journal.trace_id
+        self.sha256: str | None = None
+        self.settings = Settings()
+        self.cluster: ClusterRead | None = None
+        self.snapshot: entries.SnapshotRead | None = None
+        self.supposed: list[str] = []
+        self.runs: list[PluginRun] = []
+        self.problems: list[Failure] = []
+        """The failures other than those of single moves."""
+        self.warnings: list[str] = []
+        self.idle: str | None = None
+        """Why no plugin ran."""
+        self.breaker: str | None = None
+        """Why the breaker is open, if it is."""
+        self.steered: dict[str, bool] = {}
+        """The nodes that this cycle tainted, each with whether it still is."""
+        self.explanations: dict[str, dict[tuple[str, str], str]] = {}
+        """For each pod that was asked about, by its key: the verdict of each profile's plugins."""
+        self.signal: int | None = None
+        self.bug: str | None = None
+        self._admitted: dict[Move, tuple[Decision, PluginRun]] = {}
+        for entry in list(journal.entries):
+            self._take_in(entry)
+        self._drop_superseded_rows()
+
+    @property
+    def enforcing(self) -> bool:
+        return self.settings.placement.mode == "Enforce"
+
+    @property
+    def in_waves(self) -> bool:
+        return self.settings.disruption is not None
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return [decision for run in self.runs for decision in run.decisions]
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        return [failure for decision in self.decisions if (failure := decision.failure)] + self.problems
+
+    @cached_property
+    def impacts(self) -> list[Impact]:
+        return impacts_of(decision.move for decision in self.decisions if decision.goes)
+
+    @property
+    def totals(self) -> Counter[Result]:
+        return Counter(decision.result for decision in self.decisions)
+
+    @property
+    def wrong_forecasts(self) -> int:
+        """The moves that were expected to help, and whose replacements landed to no avail or nowhere."""
+        hopeful = (d for d in self.decisions if d.forecast and d.forecast.node and not d.forecast.futile)
+        ends = (decision.replacement for decision in hopeful)
+        return sum(1 for end in ends if end and (end.outcome == "futile" or (end.outcome == "pending" and end.failed)))
+
+    @property
+    def idle_runs(self) -> list[PluginRun]:
+        """For each plugin that asked for nothing in any wave, its first run."""
+        busy = {(run.profile, run.plugin) for run in self.runs if run.decisions}
+        first_wave: dict[tuple[str, str], int] = {}
+        idle = [run for run in self.runs if run.idle and not (self.in_waves and (run.profile, run.plugin) in busy)]
+        return [run for run in idle if first_wave.setdefault((run.profile, run.plugin), run.wave) == run.wave]
+
+    @property
+    def node_notes(self) -> dict[str, str]:
+        """Why each node that a plugin might have emptied stays, as last said. A later move from it outdates that."""
+        notes: dict[str, str] = {}
+        for run in self.runs:
+            for node in {decision.pod.node for decision in run.decisions if decision.goes}:
+                notes.pop(node, None)
+            notes |= run.node_notes
+        return notes
+
+    @property
+    def exit_code(self) -> int:
+        kinds = {failure.kind for failure in self.failures}
+        if self.signal:
+            return SIGNALLED + self.signal
+        if self.bug:
+            return BUG
+        if any(failure.bad_input for failure in self.problems):
+            return BAD_INPUT
+        if "cluster" in kinds or ("timeout" in kinds and self.cluster is None):
+            return UNREADABLE
+        return RAN_WITH_FAILURES + sum({FAILURE_BITS[kind] for kind in kinds}) if kinds else OK
+
+    def as_json(self) -> dict[str, Any]:
+        nodes, pods = (self.cluster.nodes, self.cluster.pods) if self.cluster else (0, 0)
+        failures = (
+            {
+                "kind": each.kind,
+                "message": each.message,
+                "profile": each.profile,
+                "plugin": each.plugin,
+                "pod": each.pod,
+            }
+            for each in self.failures
+        )
+        optional = {
+            "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
+            "nothingToDo": self.idle,
+            "breaker": self.breaker,
+            "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
+            "nodesKept": [{"node": node, "why": why} for node, why in self.node_notes.items()] or None,
+            "whatIf": self.supposed or None,
+            "snapshot": self.snapshot
+            and {"capturedAt": self.snapshot.captured_at and rfc3339(self.snapshot.captured_at)},
+            "bug": self.bug,
+        }
+        return {
+            "reportVersion": REPORT_VERSION,
+            "mode": self.mode,
+            "policy": {"source": self.source, "sha256": self.sha256, "revision": self.revision},
+            "traceId": self.trace_id,
+            "cluster": {"nodes": nodes, "pods": pods},
+            "evictions": [decision.as_json(waves=self.in_waves) for decision in self.decisions],
+            "workloads": [impact.as_json() for impact in self.impacts],
+            "idle": [{"profile": run.profile, "plugin": run.plugin, "why": run.idle} for run in self.idle_runs],
+            "warnings": self.warnings,
+            "failures": [without_none(failure) for failure in failures],
+            **without_none(optional),
+            "exitCode": self.exit_code,
+        }
+
+    def _take_in(self, entry: Entry) -> None:
+        at = entry.time_ns
+        match entry:
+            case entries.Declined(move, result, why):
+                self.runs[-1].decisions.append(Decision(move, result, why, at, at))
+            case entries.Admitted(move):
+                self.runs[-1].decisions.append(row := Decision(move, "skipped", _UNSENT, at, at))
+                self._admitted[move] = row, self.runs[-1]
+            case entries.Sent(move):
+                row = self._admitted[move][0]
+                row.result, row.detail, row.started_ns, row.answered_ns, row.sent = "failed", _UNANSWERED, at, at, True
+            case entries.Answered(move, answer):
+                row = self._admitted[move][0]
+                row.result, row.detail, row.background, row.answered_ns = (
+                    answer.result,
+                    answer.detail,
+                    answer.background,
+                    at,
+                )
+            case entries.Abandoned(move):
+                row, run = self._admitted[move]
+                run.decisions.remove(row)
+            case entries.Followed(move, replacement):
+                row = self._admitted[move][0]
+                row.replacement, row.followed_ns = replacement, at
+            case entries.PluginStarted(profile, plugin, operation, wave):
+                self.runs.append(PluginRun(profile, plugin, operation, wave, at))
+            case entries.PluginEnded(complete, idle, chart, node_notes):
+                run = self.runs[-1]
+                run.ended_ns, run.complete, run.idle, run.chart, run.node_notes = at, complete, idle, chart, node_notes
+            case Failure():
+                self._take_in_failure(entry)
+            case entries.PolicyRead(sha256, settings, forces_dry_run):
+                self.sha256, self.settings = sha256, settings or self.settings
+                self.mode = "dry-run" if forces_dry_run and self.mode == "run" else self.mode
+            case ClusterRead():
+                self.cluster = entry
+            case entries.SnapshotRead():
+                self.snapshot = entry
+            case entries.Supposed(text):
+                self.supposed.append(text)
+            case entries.NothingToDo(why):
+                self.idle = why
+            case entries.Warned(text) if text not in self.warnings:
+                self.warnings.append(text)
+            case entries.Steered(nodes, tainted):
+                self.steered |= {node: tainted for node in nodes if tainted or node in self.steered}
+            case entries.BreakerOpen(why):
+                self.breaker = why
+            case entries.Explained(pod_key, profile, plugin, text):
+                self.explanations.setdefault(pod_key, {})[profile, plugin] = text
+            case entries.Crashed(bug):
+                self.bug = bug
+            case entries.Signalled(number):
+                self.signal = number
+
+    def _take_in_failure(self, failure: Failure) -> None:
+        """A plugin that fails again and again, as a filter may for every pod, is one failure."""
+        if failure.kind == "plugin":
+            if self.runs and self.runs[-1].ended_ns is None:
+                self.runs[-1].errors.append(f"{failure.plugin}: {failure.message}")
+            if any((known.profile, known.plugin) == (failure.profile, failure.plugin) for known in self.problems):
+                return
+        self.problems.append(failure)
+
+    def _drop_superseded_rows(self) -> None:
+        """A pod that had to wait in one wave is reported by what became of it in the end."""
+        if not self.runs or self.runs[-1].wave == 1:
+            return
+        last_whole_run = {(run.profile, run.plugin): run.wave for run in self.runs if run.complete}
+        last_mention = {row.pod.key: run.wave for run in self.runs for row in run.decisions}
+
+        def stands(row: Decision, run: PluginRun) -> bool:
+            if row.goes or row.result == "failed":
+                return True
+            ran_again = last_whole_run.get((run.profile, run.plugin), 0) > run.wave
+            return last_mention[row.pod.key] == run.wave and (row.sent or not ran_again)
+
+        for run in self.runs:
+            run.decisions = [row for row in run.decisions if stands(row, run)]
