@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+LATEST_TIME = 2**37
+"""In Unix seconds. It is in the year 6325, which leaves room to add any duration and still have a date."""
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -22,7 +24,7 @@ def age(seconds: float) -> str:
 
 
 def rfc3339(seconds: float) -> str:
-    return datetime.fromtimestamp(min(max(0, seconds), 2**37), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromtimestamp(min(max(0, seconds), LATEST_TIME), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def percent(value: float) -> str:

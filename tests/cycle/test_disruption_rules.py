@@ -5,11 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from descheduler.cycle.admission.setbacks import Setbacks, workload_named
-from descheduler.cycle.history.history import Backoff, Contents, History, RecordedMove, as_text
-from descheduler.cycle.journal.entries import Journal
 from tests.support import builders as b
-from tests.support.paper import checked, going, paper_run, plan, staying
+from tests.support.paper import checked, going, plan, staying
 
 NODES = [b.node("n1", taints=["retiring"]), b.node("n2")]
 NIGHTS = {"schedule": "0 22 * * *", "duration": "6h", "timeZone": "Europe/Berlin"}
@@ -109,28 +106,3 @@ def test_a_lone_replica(mode, methods):
 def test_what_cannot_be_surged_stays(objects, words):
     (decision,) = retire(objects, loneReplica="Surge").decisions
     assert (decision.result, words in decision.detail) == ("skipped", True)
-
-
-def test_a_back_off_doubles_up_to_a_day_and_ends_with_a_new_template():
-    history, web, hours = History(Contents(version=1)), workload_named("shop/Deployment/web"), []
-
-    def setbacks(revision):
-        projection = paper_run([NODES, b.deployment("web", "n1", revision=revision)], b.retiring_policy()).projection
-        return Setbacks(b.HOUR, history, projection, Journal("run", ""), lambda: b.NOW)
-
-    for _ in range(7):
-        setbacks("aaa").failed(web, "it was not Ready", set(), b.NOW)
-        hours.append((history.contents.backoffs[str(web)].until - b.NOW) / b.HOUR)
-    setbacks("aaa").review()
-    assert (hours, len(history.contents.backoffs)) == ([1, 2, 4, 8, 16, 24, 24], 1)
-    setbacks("bbb").review()
-    assert history.contents.backoffs == {}
-
-
-def test_the_history_stays_small_and_keeps_its_newest_moves():
-    long = "x" * 200
-    same = dict.fromkeys(("uid", "pod", "workload", "from_node", "plugin", "reason"), long)
-    moves = [RecordedMove(at=number, **same) for number in range(5000)]
-    backoffs = {f"{long}{n}": Backoff(since=0, until=n, count=1, why=long, templates=()) for n in range(5000)}
-    text = as_text(Contents(version=1, moves=moves, backoffs=backoffs))
-    assert (len(text) <= 400_000, json.loads(text)["moves"][-1]["at"]) == (True, 4999)

@@ -7,6 +7,7 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from descheduler.cycle.history.contents import as_text
 from descheduler.cycle.moves.move import Answer
 from descheduler.policy.convert import as_yaml
 from descheduler.reasons import Reason
@@ -125,8 +126,8 @@ def test_no_wave_leaves_a_workload_fewer_ready_pods_than_it_must_keep(objects, p
     wanted = Counter(pod.labels["app"] for pod in run.projection.cluster.pods if pod.live and pod.owners)
     asked, carry_out = defaultdict(set), run.paper.carry_out
 
-    def checking(move):
-        answer, app = carry_out(move), move.pod.labels["app"]
+    def checking(move, last_look):
+        answer, app = carry_out(move, last_look), move.pod.labels["app"]
         if answer.goes and move.pod.serving:
             asked[app].add(move.pod.uid)
             siblings = [pod for pod in run.projection.cluster.pods if pod.labels["app"] == app]
@@ -180,6 +181,7 @@ def test_a_cluster_that_was_kept_up_to_date_plans_like_one_that_was_read_afresh(
     run = paper_run(objects, policy)
     cycle(run)
     run.paper.settle()
+    run.projection.cluster.inventory.history = as_text(run.paper.history.contents)
     afresh = plan(type(run.projection.cluster)(run.projection.cluster.inventory.copy()), policy)
 
     def gist(report):

@@ -7,7 +7,6 @@ from descheduler.cluster.needs import Needs
 from descheduler.cycle.engine import CycleOptions
 from descheduler.cycle.journal.entries import Journal, PolicyRead
 from descheduler.cycle.stop import Stop
-from descheduler.paper.cluster import PaperCluster
 from descheduler.plugins.registry import catalog
 from descheduler.policy.load import check_policy_file
 from descheduler.report.report import Report
@@ -34,8 +33,7 @@ def paper_run(objects, policy, *, now=NOW, evictor=None, **options):
     cluster = objects if isinstance(objects, Cluster) else cluster_of(objects)
     run = PaperRun(checked(policy).runnable(), StartingPoint(cluster.inventory, now), Stop(), CycleOptions(**options))
     if evictor:
-        run.paper = PaperCluster(run.projection, now)
-        run.paper.answers_at_once, run.paper.carry_out = False, evictor.evict
+        run.paper.answers_at_once, run.paper.carry_out = False, lambda move, _: evictor.evict(move)
     return run
 
 

@@ -31,7 +31,8 @@ from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import add
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LabelSelector
-from descheduler.cluster.workloads import Workload, Workloads
+from descheduler.cluster.workload import WorkloadName
+from descheduler.cluster.workloads import Workloads
 
 T = TypeVar("T")
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
@@ -72,7 +73,7 @@ class SelectorIndex(Generic[T]):
 class Cluster:
     """It changes only between waves, through `apply`, which keeps every index up to date."""
 
-    def __init__(self, inventory: Inventory) -> None:
+    def __init__(self, inventory: Inventory, workloads: Workloads | None = None) -> None:
         self.inventory = inventory
         read = inventory.objects
         self.nodes = NodeIndex(read.get(NODE, ()))
@@ -92,7 +93,7 @@ class Cluster:
         self.priority_classes: dict[str, int] = _BUILT_IN_PRIORITIES | {
             each.metadata.name: each.value for each in read.get(PRIORITY_CLASS, ())
         }
-        self.workloads = Workloads(inventory)
+        self.workloads = workloads or Workloads(inventory)
         self.nodes_changed = False
         """Whether the inventory has newer nodes than `nodes`. Only a new Cluster takes those in."""
         self._index_budgets()
@@ -181,7 +182,7 @@ class Cluster:
             if new:
                 records[name] = new
             if kind in WORKLOAD_KINDS:
-                self.workloads.set_object(Workload(name[0], kind.name, name[1]), new)
+                self.workloads.set_object(WorkloadName(name[0], kind.name, name[1]), new)
             elif kind is NODE and old != new:
                 self.nodes_changed |= not (old and new) or without_steering_taint(old) != without_steering_taint(new)
                 self.nodes.steering_taints.pop(name[1], None)

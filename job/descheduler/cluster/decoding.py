@@ -29,7 +29,7 @@ class JsonDecoder:
             record = msgspec.json.decode(data, type=kind.record, dec_hook=_decode_map)
         except msgspec.ValidationError:
             # To Kubernetes null means absent. That is rare enough to pay for only when it occurs.
-            plain = _without_nulls(msgspec.json.decode(data))
+            plain = without_nulls(msgspec.json.decode(data))
             record = msgspec.convert(plain, kind.record, dec_hook=_decode_map)
         return self._pod(record) if isinstance(record, PodObject) else with_known_annotations(record)
 
@@ -75,11 +75,11 @@ def _decode_map(wanted: type, value: Any) -> Labels:
     return Labels({key: sys.intern(text) for key, text in value.items()}) or NO_LABELS
 
 
-def _without_nulls(value: Any) -> Any:
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_without_nulls(item) for item in value if item is not None]
+        return [without_nulls(item) for item in value if item is not None]
     return value
 
 

@@ -5,47 +5,64 @@ the difference. An empty set is false. Everything else that depends on the bits 
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-NodeSet: TypeAlias = int
+if TYPE_CHECKING:
+
+    class NodeSet:
+        """The type checker allows only these operations. At run time it is a plain `int`, for speed."""
+
+        def __init__(self, bits: int) -> None: ...
+        def __index__(self) -> int: ...
+        def __bool__(self) -> bool: ...
+        def __invert__(self) -> "NodeSet": ...
+        def __and__(self, other: "NodeSet") -> "NodeSet": ...
+        def __xor__(self, other: "NodeSet") -> "NodeSet": ...
+        def __or__(self, other: "NodeSet") -> "NodeSet": ...
+
+else:
+    NodeSet = int
+
 Tiers: TypeAlias = dict[float, NodeSet]
 """Nodes grouped by a value, such as a score. Each node is in one tier."""
 
-NO_NODES: NodeSet = 0
+NO_NODES = NodeSet(0)
 
 
 def only(position: int) -> NodeSet:
-    return 1 << position
+    return NodeSet(1 << position)
 
 
 def all_of(count: int) -> NodeSet:
-    return (1 << count) - 1
+    return NodeSet((1 << count) - 1)
 
 
 def size_of(nodes: NodeSet) -> int:
-    return nodes.bit_count()
+    return int(nodes).bit_count()
 
 
 def first_position(nodes: NodeSet, starting_at: int = 0) -> int:
     """The first member at or after a position, going round to the beginning if there is none."""
-    if later := nodes >> starting_at:
+    bits = int(nodes)
+    if later := bits >> starting_at:
         return starting_at + (later & -later).bit_length() - 1
-    return (nodes & -nodes).bit_length() - 1
+    return (bits & -bits).bit_length() - 1
 
 
 def last_position(nodes: NodeSet) -> int:
-    return nodes.bit_length() - 1
+    return int(nodes).bit_length() - 1
 
 
 def positions(nodes: NodeSet) -> Iterator[int]:
     # Most callers want only a few members. Spelling the whole set out pays off only after those.
+    bits = int(nodes)
     for _ in range(4):
-        if not nodes:
+        if not bits:
             return
-        lowest = nodes & -nodes
+        lowest = bits & -bits
         yield lowest.bit_length() - 1
-        nodes ^= lowest
-    digits = bin(nodes)[:1:-1]
+        bits ^= lowest
+    digits = bin(bits)[:1:-1]
     position = digits.find("1")
     while position >= 0:
         yield position
@@ -53,11 +70,11 @@ def positions(nodes: NodeSet) -> Iterator[int]:
 
 
 def to_bytes(nodes: NodeSet, node_count: int) -> bytes:
-    return (nodes & all_of(node_count)).to_bytes((node_count + 7) // 8, "little")
+    return int(nodes & all_of(node_count)).to_bytes((node_count + 7) // 8, "little")
 
 
 def from_bytes(data: bytes) -> NodeSet:
-    return int.from_bytes(data, "little")
+    return NodeSet(int.from_bytes(data, "little"))
 
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:

@@ -57,7 +57,7 @@ class NodeIndex:
         """The value of our own taint, by node. It comes and goes within a cycle, so `Node.taints` leaves it out."""
         self.ready = union(node.bit for node in self._nodes if node.ready)
         self.cordoned = union(node.bit for node in self._nodes if node.cordoned)
-        self.by_taint: dict[Taint, NodeSet] = defaultdict(int)
+        self.by_taint: dict[Taint, NodeSet] = defaultdict(lambda: NO_NODES)
         for node in self._nodes:
             for taint in node.taints:
                 self.by_taint[taint] |= node.bit
@@ -116,7 +116,7 @@ class NodeIndex:
 
     def in_domains(self, key: str, values: Iterable[str]) -> NodeSet:
         domains = self.domains(key)
-        return union([domains.get(value, 0) for value in values])
+        return union([domains.get(value, NO_NODES) for value in values])
 
     def _domains(self, key: str) -> dict[str, NodeSet]:
         """The nodes by their value of a label."""
@@ -153,7 +153,7 @@ class NodeIndex:
     def _with_labels(self, labels: Labels) -> NodeSet:
         nodes = self.all
         for key, value in labels.items():
-            nodes &= self.domains(key).get(value, 0)
+            nodes &= self.domains(key).get(value, NO_NODES)
         return nodes
 
     def _term(self, term: NodeSelectorTerm) -> NodeSet:

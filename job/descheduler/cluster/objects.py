@@ -105,6 +105,11 @@ class Deployment(Object):
     spec: Annotated[DeploymentSpec, 2] = DeploymentSpec()
     status: Annotated[DeploymentStatus, 3] = DeploymentStatus()
 
+    @property
+    def is_rolling_out(self) -> bool:
+        status = self.status
+        return 0 < status.observed_generation < self.metadata.generation or status.updated_replicas < status.replicas
+
 
 class ReplicasSpec(Record):
     replicas: Annotated[int, 1] = 1
@@ -118,6 +123,7 @@ class StatefulSetStatus(Record):
     observed_generation: Annotated[int, 1] = 0
     replicas: Annotated[int, 2] = 0
     updated_replicas: Annotated[int, 5] = 0
+    update_revision: Annotated[str, 7] = ""
 
 
 class StatefulSet(Object):
@@ -221,6 +227,8 @@ class Inventory:
     """The server's minor version: 34 for Kubernetes 1.34."""
     history: str | None = None
     """The text of the history, if there is one and it was read."""
+    paper_pods: int = 0
+    """How many pods have been made up for it on paper, so that each gets a name of its own."""
 
     def copy(self) -> "Inventory":
         """One whose lists can change without changing these. The records themselves are shared."""

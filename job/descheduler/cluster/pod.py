@@ -23,6 +23,7 @@ POD_ANNOTATIONS = frozenset(
 )
 PAPER_UID_PREFIX = "on-paper-"
 FINISHED = ("Succeeded", "Failed")
+_NORMAL_REASONS = {"ContainerCreating", "PodInitializing", "Completed"}
 _QOS_RANK = {"BestEffort": 0, "Burstable": 1}
 
 
@@ -65,6 +66,13 @@ class PodStatus(Record):
     @property
     def ready(self) -> bool:
         return any(each.type == "Ready" and each.status == "True" for each in self.conditions)
+
+    @property
+    def shows_trouble(self) -> bool:
+        """Whether it can't be placed, can't pull or create a container, or has crashed."""
+        unplaceable = any((each.type, each.status) == ("PodScheduled", "False") for each in self.conditions)
+        restarted = any(each.restart_count for each in self.containers(init=True))
+        return unplaceable or restarted or not self.reasons(init=True) <= _NORMAL_REASONS
 
     def containers(self, *, init: bool, ephemeral: bool = False) -> tuple[ContainerStatus, ...]:
         return (

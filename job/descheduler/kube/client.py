@@ -1,4 +1,4 @@
-"""Requests to the API server: each with a timeout, and reads with retries."""
+"""Requests to the API server: each with a timeout, and the one loop that retries them."""
 
 import logging
 import random
@@ -21,10 +21,11 @@ from descheduler.kube.replies import JSON, MalformedReplyError, NoReplyError, Re
 T = TypeVar("T")
 ATTEMPTS = 5
 _FIRST_BACKOFF_SECONDS = 0.25
+_CONFLICT_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 30
 _LEAST_SKEW_SECONDS = 2
 _MAX_SMALL_BODY = 4 << 20
-_PASSING_STATUSES = (408, 410, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 409, 410, 429, 500, 502, 503, 504)
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class Client:
     def __init__(self, credentials: Credentials, limit: RateLimit, stop: Stop, request_timeout: float) -> None:
         self.credentials, self.limit, self.stop, self.request_timeout = credentials, limit, stop, request_timeout
         self.last_fault: str | None = None
-        """What a read is being retried for."""
+        """What a request is being retried for."""
         self.clock_skew: float | None = None
         """How many seconds the server's clock is ahead of ours, once a reply has shown it."""
 
@@ -101,24 +102,26 @@ class Client:
 
         return self.retrying(once, what)
 
-    def retrying(self, read: Callable[[], T], what: str, attempts: int = ATTEMPTS) -> T:
-        """Repeats a read through passing faults. A lasting one is a ClusterError: "cannot `what`: cause"."""
+    def retrying(self, request: Callable[[], T], what: str, attempts: int = ATTEMPTS) -> T:
+        """Repeats a request through temporary faults. The last is a ClusterError: "cannot `what`: cause"."""
         attempt = 0
         while True:
             attempt += 1
             try:
-                result = read()
+                result = request()
             except (NoReplyError, MalformedReplyError, StatusError) as error:
                 reply = error.reply if isinstance(error, StatusError) else None
                 rotated = reply is not None and reply.status == 401 and attempt == 1
-                passing = reply.status in _PASSING_STATUSES if reply else not getattr(error, "lasting", False)
-                if attempt >= attempts or not (passing or rotated):
+                temporary = reply.status in _TEMPORARY_STATUSES if reply else not getattr(error, "fatal", False)
+                if attempt >= attempts or not (temporary or rotated):
                     self.last_fault = None
                     raise ClusterError(f"cannot {what}: {error}") from error
                 self.last_fault = f"cannot {what}: {error}"
                 log.info("%s; trying again", self.last_fault)
                 if rotated:
                     self.reload_credentials()
+                elif reply and reply.status == 409:  # Another writer was first. The next attempt starts from its work.
+                    self.stop.sleep(random.uniform(0, _CONFLICT_SECONDS * (attempt - 1)))
                 else:
                     self.back_off(attempt, reply)
             else:

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from descheduler.cluster.pod import DO_NOT_DISRUPT
-from descheduler.cluster.workloads import Workloads
 from descheduler.cycle.admission.limits import LIMIT_CODES
 from descheduler.cycle.journal.entries import Answered, Declined, Entry, Followed
 from descheduler.cycle.moves.move import Move
@@ -26,8 +25,8 @@ def micro_time() -> str:
 
 
 class EventNotes:
-    def __init__(self, settings: Settings, workloads: Workloads, trace_id: str | None) -> None:
-        self._settings, self._workloads = settings, workloads
+    def __init__(self, settings: Settings, trace_id: str | None) -> None:
+        self._settings = settings
         self._trace = f" Trace {trace_id}." if trace_id else ""
         self._refused: set[str] = set()
 
@@ -66,8 +65,7 @@ class EventNotes:
                 "namespace": workload.namespace,
                 "name": workload.name,
             }
-            own = self._workloads.object_of(workload)
-            uid = own.metadata.uid if own else owner.uid if owner.kind == workload.kind else ""
+            uid = workload.own.metadata.uid if workload.own else owner.uid if owner.kind == workload.kind else ""
             yield _event(regarding | {"uid": uid}, reason, note, ending, kind)
 
 

@@ -12,7 +12,7 @@ from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client
 from descheduler.kube.event_notes import EventNotes
-from descheduler.kube.replies import NoReplyError
+from descheduler.kube.replies import StatusError
 from descheduler.wording import plural
 
 _WRITERS = 3
@@ -66,20 +66,20 @@ class EventRecorder:
     def _write(self, event: dict[str, Any]) -> bool:
         """Whether it is worth writing the next."""
         path = f"/apis/events.k8s.io/v1/namespaces/{quote(event['metadata']['namespace'], safe='')}/events"
-        for attempt in (1, 2):
+
+        def once() -> None:
             self._client.limit.wait(self._client.stop)
-            try:
-                reply = self._client.send("POST", path, event)
-            except (NoReplyError, ClusterError) as error:
-                self._fault = str(error)
-                if getattr(error, "timed_out", False):
-                    break
-                continue
+            reply = self._client.send("POST", path, event)
             if reply.status in (200, 201, 409):  # 409: the first attempt did arrive.
                 self._undelivered.discard(event["metadata"]["name"])
-                return True
-            self._fault = reply.summary()
-            if reply.status != 429:
-                return reply.status == 404 or "NamespaceTerminating" in reply.causes()
-            self._client.back_off(attempt, reply)
-        return False
+            elif reply.status == 404 or "NamespaceTerminating" in reply.causes():
+                self._fault = reply.summary()
+            else:
+                raise StatusError(reply)
+
+        try:
+            self._client.retrying(once, "record an Event", attempts=2)
+        except ClusterError as error:
+            self._fault = str(error.__cause__ or error)
+            return False
+        return True

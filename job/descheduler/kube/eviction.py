@@ -7,12 +7,13 @@ from urllib.parse import quote
 from descheduler.cluster.pod import REQUEST_EVICT_ONLY, Pod
 from descheduler.cycle.acting.dispatcher import NAME_TAKEN
 from descheduler.cycle.admission.budgets import BUDGET_CODE, several_budgets
+from descheduler.cycle.gateway import LastLook
 from descheduler.cycle.moves.move import Answer, Move
 from descheduler.cycle.stop import Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube.budget_lookup import BudgetLookup
 from descheduler.kube.client import Client
-from descheduler.kube.replies import NoReplyError, Reply
+from descheduler.kube.replies import NoReplyError, Reply, StatusError
 from descheduler.reasons import Reason
 
 ATTEMPTS = 4
@@ -25,46 +26,53 @@ class Evictor:
     def __init__(self, client: Client, budgets: BudgetLookup, grace_period: int | None, *, background: bool) -> None:
         self._client, self._budgets, self._grace_period, self._background = client, budgets, grace_period, background
 
-    def evict(self, move: Move) -> Answer:
-        for attempt in range(1, ATTEMPTS + 1):
-            answer, again, reply = self._attempt(move)
-            if not again or attempt == ATTEMPTS:
-                break
-            try:
-                self._client.back_off(attempt, reply)
-                self._client.limit.wait(self._client.stop)
-            except Stopped:
-                break
-            # The wait gave a lost request time to land, so look once more before sending another.
-            if answer.unsure and (settled := self._find_out(move.pod, answer)):
-                return settled
-        return answer
+    def evict(self, move: Move, last_look: LastLook) -> Answer:
+        answers: list[Answer] = []
 
-    def _attempt(self, move: Move) -> tuple[Answer, bool, Reply | None]:
-        """The answer so far, whether to try again, and the reply if there was one."""
+        def once() -> Answer:
+            if answers:
+                self._client.limit.wait(self._client.stop)
+                # The wait gave a lost request time to land, so look once more before sending another.
+                if answers[-1].unsure and (settled := self._find_out(move.pod, answers[-1])):
+                    return settled
+                if withdrawal := last_look(move):
+                    return answers[-1] if answers[-1].unsure else withdrawal
+            answer, temporary_fault = self._attempt(move)
+            answers.append(answer)
+            if temporary_fault:
+                raise temporary_fault
+            return answer
+
+        try:
+            return self._client.retrying(once, f"evict {move.pod}", ATTEMPTS)
+        except (ClusterError, Stopped):
+            return answers[-1]
+
+    def _attempt(self, move: Move) -> tuple[Answer, Exception | None]:
+        """The answer so far, and the fault if it is safe to try again."""
         pod = move.pod
         try:
             reply = self._client.send("POST", f"{pod_path(pod)}/eviction", self._body(move))
         except ClusterError as error:
-            return Answer("failed", Reason("credentials", str(error)), lasting=True), False, None
+            return Answer("failed", Reason("credentials", str(error)), fatal=True), None
         except NoReplyError as error:
-            answer = Answer("failed", Reason("no-reply", str(error)), unsure=error.sent, lasting=error.lasting)
+            answer = Answer("failed", Reason("no-reply", str(error)), unsure=error.sent, fatal=error.fatal)
             if error.sent and (settled := self._find_out(pod, answer)):
-                return settled, False, None
+                return settled, None
             # After a timeout the server may still be working on the request.
-            return answer, not (error.timed_out or error.lasting), None
+            return answer, None if error.timed_out else error
         if known := self._meaning(pod, reply):
-            return known, False, reply
+            return known, None
         # A 5xx can come after the deed, and a success that isn't from Kubernetes proves nothing.
         unsure = reply.status >= 500 or reply.status < 300
-        answer = Answer("failed", Reason("refused", reply.summary()), unsure=unsure, lasting=_is_refused_access(reply))
+        answer = Answer("failed", Reason("refused", reply.summary()), unsure=unsure, fatal=_is_refused_access(reply))
         if unsure and (settled := self._find_out(pod, answer)):
-            return settled, False, reply
+            return settled, None
         # The server's own 500 is final. A timeout or a gateway's error leaves the request running.
         # A webhook that could not be called, in time or at all, has stopped the request before any deed.
         gave_up = "failed calling webhook" in reply.message or not _SERVER_TIMEOUT.search(str(reply.body))
         final = reply.status in (500, 503) and reply.from_kubernetes and gave_up
-        return answer._replace(unsure=unsure and not final), reply.status == 429, reply
+        return answer._replace(unsure=unsure and not final), StatusError(reply) if reply.status == 429 else None
 
     def _body(self, move: Move) -> dict[str, Any]:
         pod = move.pod

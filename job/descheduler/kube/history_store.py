@@ -1,29 +1,24 @@
 """The ConfigMap that holds the history."""
 
-import threading
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from descheduler.cycle.history.history import (
-    CONFIG_MAP_KEY,
-    CONFIG_MAP_NAME,
-    DamagedHistoryError,
-    History,
-    as_text,
-    parse_history,
-)
+from descheduler.cycle.history.contents import CONFIG_MAP_KEY, CONFIG_MAP_NAME, as_text, parse_history
 from descheduler.errors import ClusterError
 from descheduler.kube.access.in_pod import own_namespace
 from descheduler.kube.client import Client
-from descheduler.kube.replies import NoReplyError, Reply, StatusError
+from descheduler.kube.replies import Reply, StatusError
 
-_ATTEMPTS = 8
+_ATTEMPTS = 6
 _ADVICE = "name another with --history NAMESPACE/NAME, or do without one with `backoff: 0s`"
 
 
 class HistoryStore:
     def __init__(self, client: Client, place: tuple[str, str] | None) -> None:
-        self._client, self._lock = client, threading.Lock()
+        self._client = client
         self._namespace, self._name = place or (own_namespace() or "descheduler", CONFIG_MAP_NAME)
         self._collection = f"/api/v1/namespaces/{quote(self._namespace, safe='')}/configmaps"
         self._path = f"{self._collection}/{quote(self._name, safe='')}"
@@ -39,50 +34,33 @@ class HistoryStore:
 
     def create_if_missing(self) -> None:
         """So that a job that could never note a move says so before it has made any."""
-        if self._stored is None and (fault := self._write(History(parse_history(None)), 0)):
-            raise ClusterError(fault)
+        if self._stored is None:
+            self.update(lambda text: as_text(parse_history(text)))
 
-    def save(self, history: History) -> str | None:
-        """Threads that arrive together share one write. Returns why it failed."""
-        with self._lock:
-            count = len(history.unsaved)
-            return self._write(history, count) if count else None
+    def update(self, change: Callable[[str | None], str]) -> str:
+        """The server refuses the write if another job has written since the last read."""
+        attempts = count()
 
-    def _write(self, history: History, edit_count: int) -> str | None:
-        """It makes the edits on what is stored now. The server refuses the write if another job has written since."""
-        fault: Exception | None = None
-        for attempt in range(_ATTEMPTS):
-            try:
-                if attempt:
-                    self._fetch()
-                reply = self._client.send(
-                    "PUT" if self._stored else "POST",
-                    self._path if self._stored else self._collection,
-                    self._edited(history, edit_count),
-                )
-                self._stored = _config_map_in(reply)
-                del history.unsaved[:edit_count]
-                return None
-            except (NoReplyError, StatusError, ClusterError) as error:
-                fault, status = error, error.reply.status if isinstance(error, StatusError) else None
-                passing = (
-                    status in (409, 429) or (status == 404 and self._stored) or (attempt < 2 and (status or 500) >= 500)
-                )
-                if not passing:
-                    break
-                if attempt:
-                    self._client.back_off(1)
-        return f"the history {self._namespace}/{self._name} can't be written: {fault}; {_ADVICE}"
+        def once() -> str:
+            if next(attempts):
+                self._fetch()
+            text = change(self._text())
+            stored = self._stored or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self._name}}
+            body = stored | {"data": (stored.get("data") or {}) | {CONFIG_MAP_KEY: text}}
+            method, path = ("PUT", self._path) if self._stored else ("POST", self._collection)
+            reply = self._client.send(method, path, body)
+            if reply.status == 404 and self._stored:  # Somebody has deleted it, which is one more kind of conflict.
+                reply = replace(reply, status=409)
+            self._stored = _config_map_in(reply)
+            return text
 
-    def _edited(self, history: History, edit_count: int) -> dict[str, Any]:
         try:
-            contents = parse_history(self._text())
-        except DamagedHistoryError:
-            contents = parse_history(None)
-        for edit in history.unsaved[:edit_count]:
-            edit(contents)
-        stored = self._stored or {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self._name}}
-        return stored | {"data": (stored.get("data") or {}) | {CONFIG_MAP_KEY: as_text(contents)}}
+            return self._client.retrying(once, "write the history", _ATTEMPTS)
+        except ClusterError as error:
+            fault = error.__cause__ or error
+            raise ClusterError(
+                f"the history {self._namespace}/{self._name} can't be written: {fault}; {_ADVICE}"
+            ) from error
 
     def _fetch(self) -> None:
         reply = self._client.send("GET", self._path)

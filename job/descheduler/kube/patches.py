@@ -1,7 +1,8 @@
 """The two changes that the job makes to objects that aren't its own: a node's steering taint, and a surge."""
 
 from collections.abc import Callable
-from typing import Any
+from itertools import count
+from typing import Any, cast
 from urllib.parse import quote
 
 import msgspec
@@ -10,17 +11,17 @@ from descheduler.cluster.constraints import AVOID, PREFER_NO_SCHEDULE
 from descheduler.cluster.decoding import JsonDecoder
 from descheduler.cluster.objects import DEPLOYMENT, Deployment
 from descheduler.cluster.pod import RESTARTED_AT
-from descheduler.cluster.workloads import Workload
+from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.surge import why_its_rollout_would_not_do
+from descheduler.cycle.gateway import LastLook
 from descheduler.cycle.moves.move import Answer, Move, Restart
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client
-from descheduler.kube.replies import NoReplyError, Reply, StatusError
+from descheduler.kube.replies import NoReplyError, Reply, StatusError, status_of
 from descheduler.reasons import Reason
 
 Json = dict[str, Any]
 _ATTEMPTS = 6
-_FAULTS = (NoReplyError, StatusError, ClusterError)
 
 
 def set_steering_taint(client: Client, node: str, value: str | None) -> str | None:
@@ -33,78 +34,68 @@ def set_steering_taint(client: Client, node: str, value: str | None) -> str | No
             return None
         return {"spec": {"taints": [each for each in taints if each.get("key") != AVOID] + ours}}
 
+    what = f"remove the steering taint from {node}" if value is None else f"taint the node {node} for steering"
     try:
-        _change(client, f"/api/v1/nodes/{quote(node, safe='')}", patch_for)
-    except _FAULTS as error:
-        return None if _status(error) == 404 else _with_hint(error, "steering")
+        _change(client, f"/api/v1/nodes/{quote(node, safe='')}", patch_for, what)
+    except ClusterError as error:
+        return None if status_of(error) == 404 else _with_hint(error, "steering")
     return None
 
 
-def surge(client: Client, move: Move) -> Answer:
-    restart, obstacles = move.restart, list[str]()
+def surge(client: Client, move: Move, last_look: LastLook) -> Answer:
+    restart, obstacles, attempts = move.restart, list[Answer](), count()
 
     def patch_for(stored: Json) -> Json | None:
         if _restarted_at(stored) == restart.value:
             return None
-        deployment = JsonDecoder().decode(DEPLOYMENT, msgspec.json.encode(stored))
-        assert isinstance(deployment, Deployment)
-        status = deployment.status
-        rolling = (
-            status.observed_generation < deployment.metadata.generation or status.updated_replicas < status.replicas
-        )
-        if rolling or _restarted_at(stored) != restart.previous:
-            obstacles.append("its Deployment is in a rollout")
-        elif why := why_its_rollout_would_not_do(deployment):
-            obstacles.append(why)
+        deployment = _as_deployment(stored)
+        rolling = deployment.is_rolling_out or _restarted_at(stored) != restart.previous
+        if why := "its Deployment is in a rollout" if rolling else why_its_rollout_would_not_do(deployment):
+            obstacles.append(Answer("skipped", Reason("lone-replica", f"it can't be surged: {why}")))
+        elif next(attempts) and (withdrawal := last_look(move)):
+            obstacles.append(withdrawal)
         return None if obstacles else _restart_patch(restart.value)
 
     try:
-        _change(client, _path_of(move.workload), patch_for)
-    except _FAULTS as error:
-        if _status(error) == 404:
+        _change(client, _path_of(move.workload), patch_for, f"restart {move.workload}")
+    except ClusterError as error:
+        if status_of(error) == 404:
             return Answer("skipped", Reason("already-gone", "its Deployment is already gone"))
-        if isinstance(error, StatusError) and error.reply.was_denied:
-            return Answer("blocked", Reason("denied", error.reply.message))
-        unsure = not isinstance(error, ClusterError) and (_status(error) or 500) >= 500
+        if isinstance(cause := error.__cause__, StatusError) and cause.reply.was_denied:
+            return Answer("blocked", Reason("denied", cause.reply.message))
+        unsure = isinstance(cause, NoReplyError | StatusError) and (status_of(error) or 500) >= 500
         return Answer("failed", Reason("surge-failed", _with_hint(error, "surge")), unsure=unsure)
-    return (
-        Answer("skipped", Reason("lone-replica", f"it can't be surged: {obstacles[0]}"))
-        if obstacles
-        else Answer("evicted")
-    )
+    return obstacles[0] if obstacles else Answer("evicted")
 
 
 def take_back_surge(client: Client, workload: Workload, restart: Restart) -> str | None:
     """With the old template back, the Deployment keeps the old pod and removes the new one."""
+
+    def patch_for(stored: Json) -> Json | None:
+        is_half_done = _restarted_at(stored) == restart.value and _as_deployment(stored).is_rolling_out
+        return _restart_patch(restart.previous) if is_half_done else None
+
     try:
-        _change(
-            client,
-            _path_of(workload),
-            lambda stored: _restart_patch(restart.previous) if _restarted_at(stored) == restart.value else None,
-        )
-    except _FAULTS as error:
-        return None if _status(error) == 404 else str(error)
+        _change(client, _path_of(workload), patch_for, f"take back the surge of {workload}")
+    except ClusterError as error:
+        return None if status_of(error) == 404 else str(error)
     return None
 
 
-def _change(client: Client, path: str, patch_for: Callable[[Json], Json | None]) -> None:
+def _change(client: Client, path: str, patch_for: Callable[[Json], Json | None], what: str) -> None:
     """Patches the very version that it has read, so that another writer's change is never undone.
 
     `patch_for` gives None once the object is as wanted, so a lost reply is settled by reading again.
     """
-    for attempt in range(1, _ATTEMPTS + 1):
-        try:
-            stored = _object_in(client.send("GET", path))
-            if (patch := patch_for(stored)) is not None:
-                patch["metadata"] = {"resourceVersion": stored["metadata"]["resourceVersion"]}
-                # Flux reverts the fields that kubectl manages, and leaves those of any other manager alone.
-                _object_in(client.send("PATCH", f"{path}?fieldManager=descheduler", patch))
-            return
-        except (NoReplyError, StatusError) as error:
-            if attempt == _ATTEMPTS or _status(error) not in (None, 409, 429, 500, 502, 503, 504):
-                raise
-            if _status(error) != 409:
-                client.back_off(min(attempt, 3))
+
+    def once() -> None:
+        stored = _object_in(client.send("GET", path))
+        if (patch := patch_for(stored)) is not None:
+            patch["metadata"] = {"resourceVersion": stored["metadata"]["resourceVersion"]}
+            # Flux reverts the fields that kubectl manages, and leaves those of any other manager alone.
+            _object_in(client.send("PATCH", f"{path}?fieldManager=descheduler", patch))
+
+    client.retrying(once, what, _ATTEMPTS)
 
 
 def _object_in(reply: Reply) -> Json:
@@ -113,13 +104,13 @@ def _object_in(reply: Reply) -> Json:
     return reply.body
 
 
-def _status(error: Exception) -> int | None:
-    return error.reply.status if isinstance(error, StatusError) else None
+def _as_deployment(stored: Json) -> Deployment:
+    return cast(Deployment, JsonDecoder().decode(DEPLOYMENT, msgspec.json.encode(stored)))
 
 
 def _with_hint(error: Exception, component: str) -> str:
     return str(error) + (
-        f"; add the `{component}` component, or turn it on in the chart" if _status(error) == 403 else ""
+        f"; add the `{component}` component, or turn it on in the chart" if status_of(error) == 403 else ""
     )
 
 

@@ -10,7 +10,7 @@ from descheduler.errors import ClusterError
 from descheduler.kube.client import ATTEMPTS, Client
 from descheduler.kube.lists import Lister
 from descheduler.kube.prometheus import query_nodes
-from descheduler.kube.replies import StatusError
+from descheduler.kube.replies import status_of
 from descheduler.policy.model import Prometheus
 from descheduler.report.steps import Steps
 from descheduler.wording import age
@@ -60,7 +60,7 @@ class Reader:
             try:
                 items = self._lister.list_all(kind, attempts=2 if metrics else ATTEMPTS)
             except ClusterError as error:
-                forbidden = isinstance(error.__cause__, StatusError) and error.__cause__.reply.status == 403
+                forbidden = status_of(error) == 403
                 if required or not (metrics or forbidden):
                     raise
                 self.inventory.unavailable[kind] = (

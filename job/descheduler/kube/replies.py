@@ -68,6 +68,12 @@ class StatusError(Exception):
         self.reply = reply
 
 
+def status_of(error: BaseException) -> int | None:
+    """The HTTP status behind an error, if there was a reply."""
+    source = error if isinstance(error, StatusError) else error.__cause__
+    return source.reply.status if isinstance(source, StatusError) else None
+
+
 class MalformedReplyError(Exception):
     pass
 
@@ -75,12 +81,12 @@ class MalformedReplyError(Exception):
 class NoReplyError(Exception):
     def __init__(self, error: Exception, server: str, timeout: float) -> None:
         inner = error.args[-1] if error.args and isinstance(error.args[-1], Exception) else error.__cause__ or error
-        self.lasting = isinstance(inner, ssl.SSLCertVerificationError) or "CERTIFICATE" in str(inner)
+        self.fatal = isinstance(inner, ssl.SSLCertVerificationError) or "CERTIFICATE" in str(inner)
         connecting = (exceptions.ConnectTimeoutError, exceptions.ProxyError, exceptions.LocationValueError)
-        self.sent = not (self.lasting or isinstance(error, connecting))
+        self.sent = not (self.fatal or isinstance(error, connecting))
         """Whether the server may have the request."""
         self.timed_out = isinstance(error, exceptions.ReadTimeoutError)
-        if self.lasting:
+        if self.fatal:
             cause = f"TLS with {server} failed: untrusted certificate ({getattr(inner, 'verify_message', inner)})"
         elif self.timed_out:
             cause = f"{server} was silent for {timeout:g}s"

@@ -3,8 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -14,16 +14,18 @@ from descheduler.cluster.changes import Changes, Name
 from descheduler.cluster.decoding import MALFORMED, JsonDecoder
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import POD, Kind
-from descheduler.cycle.stop import Stopped
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.gateway import Feed
+from descheduler.cycle.stop import POLL_SECONDS, Stopped
 from descheduler.errors import ClusterError, InputError, describe
 from descheduler.kube.client import ATTEMPTS, Client, small_reply
 from descheduler.kube.lists import Lister
-from descheduler.kube.replies import MalformedReplyError, NoReplyError, Reply, StatusError
+from descheduler.kube.replies import MalformedReplyError, NoReplyError, Reply, StatusError, status_of
 
 _LONGEST_EVENT_BYTES = 16 << 20
 _FRESH_SECONDS = 2.0
-# A resumed watch sends what was missed in one burst. After this much silence, that is over.
-_QUIET_SECONDS, _LONGEST_BURST_SECONDS = 0.15, 1.5
+# A watch that is open, and has neither caught up nor said anything for this long, is stuck somewhere on its way.
+_STUCK_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -51,53 +53,60 @@ class _Watch:
         self.version: str | None = version
         """Where to resume. None if the kind must be listed again."""
         self.connected, self.heard_at = False, 0.0
+        self.must_reach: str | None = None
+        """The resourceVersion that the server has, until the watch has shown that it lacks nothing up to there."""
         self.response: BaseHTTPResponse | None = None
         self.failures, self.fault, self.forbidden = 0, "", False
 
+    @property
+    def is_behind(self) -> bool:
+        ours, theirs = self.version or "", self.must_reach
+        return theirs is not None and not (ours.isdecimal() and theirs.isdecimal() and int(ours) >= int(theirs))
 
-class Watches:
+
+class Watches(Feed):
     def __init__(self, client: Client, needs: Needs, versions: dict[Kind, str]) -> None:
         """`versions` has the resourceVersion of each kind's list. Nothing is watched until the first `catch_up`."""
         self._client, self._needs = client, needs
         self._watches = {kind: _Watch(kind, version) for kind, version in versions.items()}
         self._lock, self._changes = threading.Lock(), Changes()
         self._ever_caught_up = False
-        self.broke = False
+        self._broke = False
         """Whether a watch has failed since the last `catch_up`."""
 
-    def take(self) -> Changes:
+    def wait_for_changes(self, seconds: float) -> Changes:
+        self._client.stop.sleep(min(seconds, POLL_SECONDS))
         with self._lock:
             taken, self._changes = self._changes, Changes()
         return taken
 
-    def pending_pods(self) -> dict[Name, Any]:
-        """The changes of pods that have arrived and not been taken. Only look names up in it."""
-        return self._changes.objects.get(POD, {})
+    def pending_pods(self) -> Mapping[Name, Pod | None] | None:
+        return None if self._broke else self._changes.objects.get(POD, {})
 
     def is_current(self) -> bool:
         return (
-            not self.broke and self._all_connected() and time.monotonic() - self._watches[POD].heard_at < _FRESH_SECONDS
+            not self._broke
+            and self._all_connected()
+            and time.monotonic() - self._watches[POD].heard_at < _FRESH_SECONDS
         )
 
-    def catch_up(self, *, relist: bool = False) -> None:
-        """Opens every watch anew, since one that is silent may be dead, and waits until none has more to tell.
+    def catch_up(self) -> None:
+        """Asks the server how far each kind has got, and waits until its watch has got as far.
 
-        Before the first wave a lasting fault is a ClusterError. Later it waits for as long as the cycle may.
+        Before the first wave a fault that persists is a ClusterError. Later it waits for as long as the cycle may.
         """
         for watch in self._watches.values():
-            self._restart(watch, relist=relist)
-        connected_at = None
-        while True:
-            self._client.stop.sleep(0.02)
-            now = time.monotonic()
-            connected_at = (connected_at or now) if self._all_connected() else None
-            quiet = now - max(watch.heard_at for watch in self._watches.values()) > _QUIET_SECONDS
-            if connected_at and (quiet or now - connected_at > _LONGEST_BURST_SECONDS):
-                break
-            for watch in self._watches.values():
+            watch.must_reach = self._servers_version(watch.kind)
+            if watch.is_behind or not watch.connected:  # One that is silent may be dead.
+                self._restart(watch)
+        while behind := [watch for watch in self._watches.values() if watch.is_behind or not watch.connected]:
+            self._client.stop.sleep(0.01)
+            for watch in behind:
                 if not self._ever_caught_up and (watch.forbidden or watch.failures >= ATTEMPTS):
                     raise ClusterError(watch.fault)
-        self._ever_caught_up, self.broke, self._client.last_fault = True, False, None
+                if watch.connected and time.monotonic() - watch.heard_at > _STUCK_SECONDS and watch.is_behind:
+                    self._restart(watch, relist=True)
+        self._ever_caught_up, self._broke, self._client.last_fault = True, False, None
 
     def close(self) -> None:
         for watch in self._watches.values():
@@ -106,7 +115,16 @@ class Watches:
     def _all_connected(self) -> bool:
         return all(watch.connected for watch in self._watches.values())
 
-    def _restart(self, watch: _Watch, *, relist: bool) -> None:
+    def _servers_version(self, kind: Kind) -> str:
+        """From a list that selects nothing, and that the same cache answers as the watch. Empty if that fails."""
+        query = urlencode({"fieldSelector": "metadata.name=-", "resourceVersion": "0"})
+        try:
+            body = self._client.send("GET", f"{kind.path}?{query}").body
+            return msgspec.convert(body, _Stamped).metadata.resource_version
+        except (NoReplyError, ClusterError, *MALFORMED):
+            return ""
+
+    def _restart(self, watch: _Watch, *, relist: bool = False) -> None:
         self._hang_up(watch)
         if relist:
             watch.version = None
@@ -139,10 +157,10 @@ class Watches:
                         )
 
     def _note_failure(self, watch: _Watch, error: Exception) -> None:
-        status = error.reply.status if isinstance(error, StatusError) else None
+        status = status_of(error)
         cause = describe(error) if isinstance(error, MALFORMED) else error
         watch.fault = self._client.last_fault = f"cannot watch {watch.kind.qualified}: {cause}"
-        watch.connected, self.broke, watch.forbidden = False, True, status == 403
+        watch.connected, self._broke, watch.forbidden = False, True, status == 403
         watch.failures += 1
         log.info("%s; nothing is evicted until it is back", watch.fault)
         if status == 410 or isinstance(error, MALFORMED):
@@ -157,11 +175,14 @@ class Watches:
         with self._lock:
             if watch.generation == generation:
                 self._changes.relist(watch.kind, records)
-                watch.version = lister.versions[watch.kind]
+                watch.version, watch.must_reach = lister.versions[watch.kind], None
 
     def _stream(self, watch: _Watch, generation: int) -> None:
         """The server ends it before our own timeout, so that only a dead connection is ever that silent."""
-        seconds = max(1, int(self._client.request_timeout * 0.8))
+        # The server's version also grows with other kinds' changes. If no event takes the watch that far, then a
+        # short one, which the server ends with nothing to tell, is the proof.
+        target, began_at = watch.must_reach, watch.version
+        seconds = 1 if watch.is_behind else max(1, int(self._client.request_timeout * 0.8))
         query = {"watch": 1, "resourceVersion": watch.version, "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         decoder, unfinished = JsonDecoder(self._needs.annotations), b""
         with self._client.open("GET", f"{watch.kind.path}?{urlencode(query)}") as response:
@@ -177,13 +198,19 @@ class Watches:
                     if len(unfinished) > _LONGEST_EVENT_BYTES:
                         raise ValueError("an event is larger than any Kubernetes object")
                     for line in filter(bytes.strip, lines):
-                        self._take_in(watch, generation, msgspec.json.decode(line, type=_Event), decoder)
+                        self._apply_event(watch, generation, msgspec.json.decode(line, type=_Event), decoder)
+                if (watch.generation, watch.version, watch.must_reach) == (
+                    generation,
+                    began_at,
+                    target,
+                ) and seconds == 1:
+                    watch.must_reach = None
             finally:
                 with self._lock:
                     if watch.response is response:
                         watch.response = None
 
-    def _take_in(self, watch: _Watch, generation: int, event: _Event, decoder: JsonDecoder) -> None:
+    def _apply_event(self, watch: _Watch, generation: int, event: _Event, decoder: JsonDecoder) -> None:
         stamped = msgspec.json.decode(event.object, type=_Stamped)
         if event.type == "ERROR":
             raise StatusError(Reply(stamped.code, {"kind": "Status", "message": stamped.message}))

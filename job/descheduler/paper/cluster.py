@@ -1,147 +1,168 @@
-"""A cluster that applies budgets as the API server would, and puts each replacement where the forecast says."""
+"""A cluster with its own clock. It applies budgets as the API server would, and replaces pods as controllers do."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
+from heapq import heappop, heappush
 from itertools import count
 
-from msgspec import structs
-
-from descheduler.cluster.changes import Changes, Name, name_of
-from descheduler.cluster.cluster import PodChange
-from descheduler.cluster.constraints import AVOID, PREFER_NO_SCHEDULE, Taint
-from descheduler.cluster.nodes import without_steering_taint
-from descheduler.cluster.objects import BUDGET, NODE, POD, Budget
-from descheduler.cluster.pod import Pod
-from descheduler.cycle.admission.budgets import Budgets
-from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.history.history import History, as_text
-from descheduler.cycle.moves.move import Answer, Move
+from descheduler.cluster.changes import Changes
+from descheduler.cluster.pod import RESTARTED_AT, Pod
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.admission.budgets import budgets_that_apply, charge_for, why_budgets_refuse
+from descheduler.cycle.gateway import Actions, Feed, Gateway, LastLook
+from descheduler.cycle.history.history import History
+from descheduler.cycle.moves.move import Answer, Move, Restart
+from descheduler.cycle.moves.record import UNDECIDED, MoveRecord
+from descheduler.paper.edits import Edits
 from descheduler.paper.measurements import carry_measurements_along
-from descheduler.paper.pods import replacement_for, running_on, schedule_waiting_pods
+from descheduler.paper.pods import CRASHED, READY, STARTING, Behaviour, replacement_for, schedule_waiting_pods
 from descheduler.placement.projection import Projection
 
-_IDLE_STEP_SECONDS = 10
 
+class PaperCluster(Feed, Actions):
+    """Time passes only while somebody waits for changes, and then it jumps to the next event."""
 
-class PaperCluster(Gateway):
     def __init__(self, projection: Projection, now: float, *, autoscaled: bool = False) -> None:
         """With `autoscaled`, a replacement that fits nowhere becomes Ready all the same, on a node yet to come."""
         self._projection, self._now, self._autoscaled = projection, now, autoscaled
-        self._waited = 0.0
-        self._budgets = Budgets(projection)
-        self._moves: list[Move] = []
-        self._taints: dict[str, str | None] = {}
-        self._serial_numbers = count(1)
+        self.behaviour_of: Callable[[Pod], Behaviour] = lambda pod: Behaviour()
+        self.history = History(projection.cluster.inventory.history)
+        self._edits = Edits(projection)
+        self._events: list[tuple[float, int, Callable[[], None]]] = []
+        self._event_numbers = count()
+        self._budgets_spent: Counter[Hashable] = Counter()
         self._replaced: list[tuple[Pod, Pod]] = []
-        self._budgets_as_read: dict[Name, Budget] = {}
-        self._healthy_gained: Counter[Name] = Counter()
-        self._history: History | None = None
+        self._surged: dict[str, Pod] = {}
+        """The pod that stops when each of these, by its key, becomes Ready."""
         self._may_schedule = False
+        for move in self.history.contents.moves.values():
+            if move.outcome == UNDECIDED and move.deadline > now:
+                self._carry_on_with(move)
+
+    def gateway(self) -> Gateway:
+        return Gateway(self.now, self, self, self.history)
 
     def now(self) -> float:
         return self._now
 
-    def elapsed(self) -> float:
-        return self._waited
-
     def move_clock_to(self, now: float) -> None:
         self._now = max(self._now, now)
 
-    def carry_out(self, move: Move) -> Answer:
-        if refusal := self._budgets.refusal(move):
-            return Answer("blocked", refusal.why)
-        self._budgets.reserve(move)
-        self._moves.append(move)
+    def carry_out(self, move: Move, last_look: LastLook) -> Answer:
+        budgets = budgets_that_apply(self._projection.cluster, move)
+        if why := why_budgets_refuse(budgets, self._budgets_spent):
+            return Answer("blocked", why)
+        self._budgets_spent.update(map(charge_for, budgets))
+        self._after(0, partial(self._begin, move))
         return Answer("planned")
 
-    def set_steering_taints(self, values: Mapping[str, str | None], *, winding_up: bool = False) -> dict[str, str]:
-        self._taints |= values
-        return {}
-
-    def save(self, history: History) -> str | None:
-        self._history = history
-        history.unsaved.clear()
+    def take_back(self, workload: Workload, restart: Restart) -> str | None:
+        for pod in workload.live.values():
+            if pod.annotations.get(RESTARTED_AT) == restart.value:
+                self._stop(pod)
         return None
 
-    def wait_for_changes(self) -> Changes:
-        changes = self._next_changes()
-        self._waited += 0 if changes else _IDLE_STEP_SECONDS
-        return changes
+    def set_steering_taints(self, values: Mapping[str, str | None]) -> Iterator[dict[str, str | None]]:
+        self._edits.set_steering_taints(values)
+        yield dict.fromkeys(values)
+
+    def wait_for_changes(self, seconds: float) -> Changes:
+        if self._may_schedule and not (self._edits or self._has_event_by(self._now)):
+            self._may_schedule = False
+            for pod, node in schedule_waiting_pods(self._projection, autoscaled=self._autoscaled).items():
+                self._start(pod, node)
+        if not self._edits:
+            self.move_clock_to(self._events[0][0] if self._has_event_by(self._now + seconds) else self._now + seconds)
+        while self._has_event_by(self._now):
+            heappop(self._events)[2]()
+        self._budgets_spent.clear()
+        return self._edits.take()
 
     def settle(self, *, schedule: bool = False) -> None:
         """Brings the projection's cluster to where the cycle leaves it, ready for another."""
         self._projection.end_wave()
         self._may_schedule |= schedule
-        while changes := self._next_changes():
-            self._projection.apply(changes)
-        cluster = self._projection.cluster
-        carry_measurements_along(cluster, self._replaced)
+        while self._edits or self._events or self._may_schedule:
+            self._projection.apply(self.wait_for_changes(self._events[0][0] - self._now if self._events else 0))
+        carry_measurements_along(self._projection.cluster, self._replaced)
         self._replaced = []
-        if self._history:
-            cluster.inventory.history = as_text(self._history.contents)
 
     def recreate(self, pods: list[Pod]) -> None:
         """These pods are lost, and their controllers make new ones, which wait for the scheduler.
 
         The new pods are as old as the lost ones, or `minPodAge` would hide what the policy makes of them.
         """
-        recreated = (pod for pod in pods if pod.live and pod.controller and not pod.belongs_to_its_node)
-        made = {pod: replacement_for(pod, next(self._serial_numbers), pod.created or self._now) for pod in recreated}
-        self._replaced += made.items()
-        self._projection.apply(self._as_changes([PodChange(pod, made.get(pod)) for pod in pods]))
+        for pod in pods:
+            self._edits.replace_pod(pod, None)
+            if pod.live and pod.controller and not pod.belongs_to_its_node:
+                self._create(pod, pod.created or self._now)
+        self._projection.apply(self._edits.take())
+
+    def _carry_on_with(self, move: MoveRecord) -> None:
+        """A move that was under way when the cluster was read ends well, unless it already shows trouble."""
+        workload = self._projection.cluster.workloads.named(move.workload)
+        for pod in workload.pods:
+            if pod.key == move.uid and pod.terminating and workload.keeps_pod_names:
+                self._stop(pod, then=partial(self._replace, pod, None))
+            elif pod.live and move.is_older_than(pod) and not (pod.status.ready or pod.status.shows_trouble):
+                self._start(pod, pod.node)
+
+    def _begin(self, move: Move) -> None:
+        node = move.pod.node if move.workload.pins_pods else move.forecast.node if move.forecast else None
+        if move.method == "surge":
+            self._replace(move.pod, node, move.restart)
+        elif not move.is_recreated:
+            self._stop(move.pod)
+        elif move.workload.keeps_pod_names:
+            self._stop(move.pod, then=partial(self._replace, move.pod, node))
+        else:
+            self._stop(move.pod)
+            self._replace(move.pod, node)
+
+    def _replace(self, old: Pod, node: str | None, restart: Restart | None = None) -> None:
+        new = self._create(old, self._now, restart)
+        if node:
+            self._start(new, node)
+
+    def _create(self, old: Pod, created: float, restart: Restart | None = None) -> Pod:
+        cluster = self._projection.cluster
+        cluster.inventory.paper_pods += 1
+        new = replacement_for(old, cluster.workloads.of(old), cluster.inventory.paper_pods, created, restart)
+        self._edits.replace_pod(None, new)
+        self._replaced.append((old, new))
+        if restart:
+            self._surged[new.key] = old
         self._may_schedule = True
+        return new
 
-    def _next_changes(self) -> Changes:
-        if self._moves or self._taints:
-            moves, self._moves, self._may_schedule = self._moves, [], self._may_schedule or bool(self._moves)
-            self._budgets.begin_wave()
-            changes = self._as_changes([PodChange(move.pod, self._replacement(move)) for move in moves])
-            self._add_taints(changes)
-            return changes
-        if self._may_schedule:
-            self._may_schedule = False
-            return self._as_changes(schedule_waiting_pods(self._projection, self._now, autoscaled=self._autoscaled))
-        return Changes()
+    def _start(self, pod: Pod, node: str) -> None:
+        behaviour = self.behaviour_of(pod)
+        self._edits.change_pod(
+            pod, node=node, started=pod.created if pod.is_on_paper else int(self._now), status=STARTING
+        )
+        self._after(behaviour.starts_in, partial(self._become_ready, pod))
+        self._after(behaviour.starts_in + behaviour.crashes_after, partial(self._edits.change_pod, pod, status=CRASHED))
 
-    def _replacement(self, move: Move) -> Pod | None:
-        if not move.expects_replacement:
-            return None
-        pod = replacement_for(move.pod, next(self._serial_numbers), self._now)
-        node = move.pod.node if move.pod.belongs_to_its_node else move.forecast and move.forecast.node
-        self._replaced.append((move.pod, pod))
-        return running_on(pod, node, self._now) if node else pod
+    def _become_ready(self, pod: Pod) -> None:
+        if (latest := self._edits.latest(pod)) and latest.live:
+            self._edits.change_pod(pod, status=READY)
+            if old := self._surged.pop(pod.key, None):
+                self._stop(old)
 
-    def _as_changes(self, pod_changes: list[PodChange]) -> Changes:
-        changes, touched = Changes(), set[Name]()
-        for old, new in pod_changes:
-            if old:
-                changes.delete(POD, old)
-            if new:
-                changes.put(POD, new)
-            for pod, gain in ((old, -1), (new, 1)):
-                for budget in self._projection.cluster.budgets_of(pod) if pod and pod.serving else ():
-                    self._budgets_as_read.setdefault(name_of(budget), budget)
-                    self._healthy_gained[name_of(budget)] += gain
-                    touched.add(name_of(budget))
-        for name in sorted(touched):
-            changes.put(BUDGET, _recounted(self._budgets_as_read[name], self._healthy_gained[name]))
-        return changes
+    def _stop(self, pod: Pod, then: Callable[[], None] = lambda: None) -> None:
+        def remove() -> None:
+            self._edits.replace_pod(self._edits.latest(pod), None)
+            self._may_schedule = True
+            then()
 
-    def _add_taints(self, changes: Changes) -> None:
-        for source in self._projection.cluster.inventory.objects[NODE] if self._taints else ():
-            if source.metadata.name in self._taints:
-                node, value = without_steering_taint(source), self._taints[source.metadata.name]
-                ours = () if value is None else (Taint(AVOID, value, PREFER_NO_SCHEDULE),)
-                changes.put(
-                    NODE, structs.replace(node, spec=structs.replace(node.spec, taints=node.spec.taints + ours))
-                )
-        self._taints = {}
+        self._edits.change_pod(pod, deleted=int(self._now))
+        self._after(self.behaviour_of(pod).stops_in, remove)
 
+    def _after(self, seconds: float, event: Callable[[], None]) -> None:
+        if seconds < math.inf:
+            heappush(self._events, (self._now + seconds, next(self._event_numbers), event))
 
-def _recounted(budget: Budget, gained: int) -> Budget:
-    status = budget.status
-    healthy, allowed = status.current_healthy + gained, status.disruptions_allowed + gained
-    if gained > 0 and not status.disruptions_allowed:  # It may have been more than one pod short.
-        allowed = min(allowed, healthy - status.desired_healthy)
-    recounted = structs.replace(status, current_healthy=healthy, disruptions_allowed=max(0, allowed))
-    return structs.replace(budget, status=recounted)
+    def _has_event_by(self, moment: float) -> bool:
+        return bool(self._events) and self._events[0][0] <= moment

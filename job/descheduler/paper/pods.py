@@ -1,48 +1,73 @@
 """What controllers, the scheduler and kubelets do with a new pod, done on paper."""
 
+import math
+from typing import NamedTuple
+
 from msgspec import structs
 
-from descheduler.cluster.cluster import PodChange
-from descheduler.cluster.pod import EVICTION_IN_PROGRESS, PAPER_UID_PREFIX, Condition, Pod, PodStatus, priority_order
+from descheduler.cluster.pod import (
+    EVICTION_IN_PROGRESS,
+    PAPER_UID_PREFIX,
+    RESTARTED_AT,
+    Condition,
+    ContainerState,
+    ContainerStatus,
+    Pod,
+    PodStatus,
+    Waiting,
+    priority_order,
+)
 from descheduler.cluster.records import Labels
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.moves.move import Restart
 from descheduler.placement.forecast import why_not_modelled
 from descheduler.placement.projection import Projection
 from descheduler.placement.volumes import UnknownVolumeError, reachable_nodes
 
-_READY = PodStatus("Running", (Condition("Ready", "True"),))
-_WAITING = PodStatus("Pending", (Condition("PodScheduled", "False", reason="Unschedulable"),))
+WAITING = PodStatus("Pending", (Condition("PodScheduled", "False", reason="Unschedulable"),))
+STARTING = PodStatus("Running", (Condition("Ready", "False"),))
+READY = PodStatus("Running", (Condition("Ready", "True"),))
+CRASHED = structs.replace(
+    STARTING, container_statuses=(ContainerStatus(ContainerState(Waiting("CrashLoopBackOff")), 1),)
+)
 
 
-def replacement_for(pod: Pod, serial_number: int, now: float) -> Pod:
-    owner = pod.controller
-    keeps_its_name = owner is None or owner.kind == "StatefulSet"
-    annotations = pod.annotations
-    if EVICTION_IN_PROGRESS in annotations:
-        annotations = Labels({key: value for key, value in annotations.items() if key != EVICTION_IN_PROGRESS})
+class Behaviour(NamedTuple):
+    """How many seconds a pod takes for each step. One that takes for ever doesn't happen."""
+
+    starts_in: float = 0
+    stops_in: float = 0
+    crashes_after: float = math.inf
+
+
+def replacement_for(
+    pod: Pod, workload: Workload, serial_number: int, now: float, restart: Restart | None = None
+) -> Pod:
+    owner, annotations = pod.controller, pod.annotations
+    if restart or EVICTION_IN_PROGRESS in annotations:
+        kept = {key: value for key, value in annotations.items() if key != EVICTION_IN_PROGRESS}
+        annotations = Labels(kept | ({RESTARTED_AT: restart.value} if restart else {}))
     return structs.replace(
         pod,
-        name=pod.name if keeps_its_name or not owner else f"{owner.name}-(new-{serial_number})",
+        name=f"{owner.name}-(new-{serial_number})" if owner and not workload.keeps_pod_names else pod.name,
         uid=f"{PAPER_UID_PREFIX}{serial_number}",
         node="",
         annotations=annotations,
         created=int(now),
         started=None,
-        status=_WAITING,
+        deleted=None,
+        status=WAITING,
     )
 
 
-def running_on(pod: Pod, node: str, now: float) -> Pod:
-    return structs.replace(pod, node=node, started=pod.created if pod.is_on_paper else int(now), status=_READY)
-
-
-def schedule_waiting_pods(projection: Projection, now: float, *, autoscaled: bool) -> list[PodChange]:
-    """Gives a node to each unschedulable pod that now fits one, the most important first."""
-    cluster = projection.cluster
+def schedule_waiting_pods(projection: Projection, *, autoscaled: bool) -> dict[Pod, str]:
+    """A node for each unschedulable pod that now fits one, the most important first. A node yet to come has no name."""
+    cluster, nodes = projection.cluster, dict[Pod, str]()
     waiting = [pod for pod in cluster.unscheduled if pod.live and pod.unschedulable_since is not None]
     if not waiting:
-        return []
-    forecaster, changes = projection.forecaster, []
-    world, scheduler, placed = forecaster.worlds[-1], forecaster.scheduler, []
+        return nodes
+    forecaster = projection.forecaster
+    world, scheduler = forecaster.worlds[-1], forecaster.scheduler
     for pod in sorted(waiting, key=lambda pod: -priority_order(pod)):
         is_ours, unknown = pod.is_on_paper, why_not_modelled(pod) is not None
         try:
@@ -54,10 +79,9 @@ def schedule_waiting_pods(projection: Projection, now: float, *, autoscaled: boo
         feasible = scheduler.options(world, pod, reachable).feasible
         if best := scheduler.best(world, pod, feasible, forecaster.avoided):
             world.expect(pod, node := cluster.nodes.first(best))
-            placed.append(pod)
-            changes.append(PodChange(pod, running_on(pod, node.name, now)))
+            nodes[pod] = node.name
         elif is_ours and (autoscaled or unknown):
-            changes.append(PodChange(pod, running_on(pod, "", now)))
-    for pod in placed:
+            nodes[pod] = ""
+    for pod in filter(nodes.get, nodes):
         world.stop_expecting(pod)
-    return changes
+    return nodes

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from descheduler.cluster.quantity import CPU, MEMORY, PODS
-from descheduler.cluster.workloads import Workload
-from descheduler.cycle.admission.setbacks import BACKOFF_CODE, BREAKER_CODE
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.admission.backoffs import BACKOFF_CODE, BREAKER_CODE
 from descheduler.cycle.admission.windows import WINDOW_CODE
-from descheduler.cycle.history.history import DamagedHistoryError, parse_history
+from descheduler.cycle.history.contents import Contents
 from descheduler.cycle.moves.move import Move
 from descheduler.paper.outlook import NodeState, Outlook
 from descheduler.policy.duration import parse_duration
@@ -50,7 +50,7 @@ class Simulation:
         for move in later:
             if move.workload in moved_again:
                 plugins[move.workload].add(move.plugin)
-        return {workload: sorted(names) for workload, names in sorted(plugins.items())}
+        return {workload: sorted(names) for workload, names in sorted(plugins.items(), key=lambda item: str(item[0]))}
 
     @property
     def exit_code(self) -> int:
@@ -82,17 +82,13 @@ def time_between_cycles(policy: Policy, interval: float) -> float:
     return max([interval, *(parse_duration(getattr(args, "min_pod_age", None) or "0") for args in filters)])
 
 
-def when_time_lifts_a_refusal(report: Report, history: str | None, now: float) -> float | None:
+def when_time_lifts_a_refusal(report: Report, history: Contents, now: float) -> float | None:
     """A cycle is not the last if a pod stayed only for a back-off or a closed window. Returns when the first ends."""
     held = [decision for decision in report.decisions if decision.detail]
     codes, moments = {decision.detail.code for decision in held if decision.detail}, list[float]()
     if codes & {BACKOFF_CODE, BREAKER_CODE}:
-        try:
-            backoffs = parse_history(history).backoffs
-        except DamagedHistoryError:
-            backoffs = {}
         workloads = {str(decision.move.workload) for decision in held}
-        moments += [each.until for name, each in backoffs.items() if name in workloads or BREAKER_CODE in codes]
+        moments += [each.until for name, each in history.backoffs.items() if name in workloads or BREAKER_CODE in codes]
     if WINDOW_CODE in codes and report.settings.disruption:
         pods = [decision.pod for decision in held if decision.detail and decision.detail.code == WINDOW_CODE]
         for window in report.settings.disruption.windows:

@@ -63,7 +63,7 @@ def _add(projection: Projection, count: int, model_name: str) -> str:
                 POD, structs.replace(pod, name=f"{pod.name}-new-{number}", uid=f"{pod.key}-{number}", node=name)
             )
     projection.apply(changes)
-    projection.take_in_changed_nodes()
+    projection.reindex_changed_nodes()
     return f"{plural(count, 'node')} like {model_name} added"
 
 
@@ -85,7 +85,7 @@ def _change_nodes(projection: Projection, names: list[str], changed: Callable[[N
         if node.metadata.name in wanted:
             changes.put(NODE, changed(node))
     projection.apply(changes)
-    projection.take_in_changed_nodes()
+    projection.reindex_changed_nodes()
 
 
 def _nodes_named(cluster: Cluster, text: str, flag: str) -> list[str]:

@@ -17,6 +17,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_set import NO_NODES, NodeSet, size_of, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
+from descheduler.cluster.workload import Workload
 from descheduler.placement.contention import Contention
 from descheduler.placement.forecast import Forecast, why_not_modelled
 from descheduler.placement.goal import Goal
@@ -135,11 +136,16 @@ class Forecaster:
         owner, own, nowhere = pod.controller, self._cluster.nodes.by_name[pod.node], _nowhere(worlds)
         if not pod.active or owner is None:
             return Prospect(Forecast("gone"), nowhere if pod.active else ())
-        if owner.kind == "DaemonSet" and not self._cluster.nodes.schedulable_for(pod.spec) & own.bit:
+        workload = self._cluster.workloads.of(pod)
+        if (
+            workload.pins_pods
+            and workload.recreates_pods
+            and not self._cluster.nodes.schedulable_for(pod.spec) & own.bit
+        ):
             return Prospect(Forecast("gone", detail="its DaemonSet no longer belongs on this node"), nowhere)
-        if owner.kind != "Node" and (quota := self.quotas.refusal(pod, beside_original=surge)):
+        if workload.recreates_pods and (quota := self.quotas.refusal(pod, beside_original=surge)):
             return Prospect(Forecast("pending", detail=quota, futile=f"would not be created: {quota}"), nowhere)
-        if owner.kind in ("DaemonSet", "Node"):  # A Node owns the mirror of a static pod.
+        if workload.pins_pods:
             futile = f"would return to {own.name}: a {owner.kind} owns it" if goal.must_move else None
             landings = tuple(Landing(world, own, after_original=True) for world in worlds)
             return Prospect(Forecast("returns", own.name, futile=futile), landings)
@@ -180,7 +186,7 @@ class Forecaster:
 
     def _in_world(self, world: World, question: _Question, avoided: NodeSet) -> Prospect:
         pod, goal, index = question.pod, question.goal, self._cluster.nodes
-        stages = _original_while_scheduling(pod, question.surge)
+        stages = _original_while_scheduling(self._cluster.workloads.of(pod), question.surge)
         for presence in stages:
             with world.supposing(pod, presence):
                 options = self.scheduler.options(world, pod, question.reachable)
@@ -223,11 +229,11 @@ class Forecaster:
         return found
 
 
-def _original_while_scheduling(pod: Pod, surge: bool) -> tuple[Presence, ...]:
+def _original_while_scheduling(workload: Workload, surge: bool) -> tuple[Presence, ...]:
     """What has become of the evicted pod at each of the scheduler's attempts to place its replacement."""
     if surge:
         return (Presence.RUNNING,)
-    if pod.owned_by_any(("StatefulSet",)):
+    if workload.keeps_pod_names:
         return (Presence.GONE,)
     # Most controllers replace a pod while it still holds its place. If that leaves the replacement
     # no node, the scheduler tries again once the pod is gone.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from descheduler.cluster.changes import Changes
-from descheduler.cluster.cluster import Cluster, PodChange
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
@@ -43,8 +43,6 @@ class Projection:
         self.awaited: dict[Pod, None] = {}
         """The evicted pods, in order, whose replacements are not yet on a node."""
         self.earlier: list[EarlierMove] = []
-        self.replacements: set[str] = set()
-        """The keys of the pods that were made in this cycle to replace others."""
         self.fault: str | None = None
         """What the forecast raised, if it ever did."""
         self._forecaster: Forecaster | None = None
@@ -115,20 +113,19 @@ class Projection:
                     world.undo(pod)
         self.gone, self.awaited, self.earlier, self._committed, self._expected = {}, {}, [], set(), []
 
-    def apply(self, changes: Changes) -> list[PodChange]:
-        """Between waves, take in what has happened to the cluster."""
+    def apply(self, changes: Changes) -> None:
+        """Between waves, bring the cluster up to date."""
         changed = self.cluster.apply(changes)
         if forecaster := self._forecaster:
             for old, new in changed:
                 forecaster.scheduler.pod_changed(old, new)
                 for world in forecaster.worlds:
                     world.pod_changed(old, new)
-        return changed
 
-    def take_in_changed_nodes(self) -> None:
+    def reindex_changed_nodes(self) -> None:
         """Every index depends on the nodes' order, so a change among them starts all afresh."""
         if self.cluster.nodes_changed:
-            self.cluster, self._forecaster = Cluster(self.cluster.inventory), None
+            self.cluster, self._forecaster = Cluster(self.cluster.inventory, self.cluster.workloads), None
 
     def _project_earlier_moves(self, forecaster: "Forecaster") -> None:
         forecaster.avoided, forecaster.steerable = self._avoided, self._steerable

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from descheduler.cluster.node_set import Tiers
+from descheduler.cluster.node_set import NO_NODES, Tiers
 
 
 def summed(left: Tiers, right: Tiers, right_weight: float = 1) -> Tiers:
-    result: Tiers = defaultdict(int)
+    result: Tiers = defaultdict(lambda: NO_NODES)
     for left_value, left_nodes in left.items():
         for right_value, right_nodes in right.items():
             if both := left_nodes & right_nodes:
@@ -16,7 +16,7 @@ def summed(left: Tiers, right: Tiers, right_weight: float = 1) -> Tiers:
 
 
 def mapped(tiers: Tiers, function: Callable[[float], float]) -> Tiers:
-    result: Tiers = defaultdict(int)
+    result: Tiers = defaultdict(lambda: NO_NODES)
     for value, nodes in tiers.items():
         result[function(value)] |= nodes
     return result

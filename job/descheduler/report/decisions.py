@@ -6,9 +6,11 @@ from typing import Any
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.journal.entries import Failure
 from descheduler.cycle.moves.move import Move, Replacement, Result
+from descheduler.cycle.moves.record import UNDECIDED, MoveRecord
 from descheduler.placement.forecast import Forecast
 from descheduler.plugins.interface.cycle import UsageChart
 from descheduler.reasons import Reason
+from descheduler.wording import rfc3339
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +42,7 @@ class Decision:
     @property
     def failure(self) -> Failure | None:
         move, end = self.move, self.replacement
-        if self.result == "failed":
+        if self.result == "failed" and not (end and end.taken_back):
             return Failure("eviction", f"{move.pod}: {self.detail}", move.profile, move.plugin, str(move.pod))
         if end and end.failed:
             message = f"the replacement of {move.pod} ({move.workload.kind} {move.workload.name}) {end.detail}"
@@ -65,8 +67,41 @@ class Decision:
         }
         if end:
             ending = {"outcome": end.outcome, "pod": end.pod, "node": end.node, "seconds": round(end.seconds, 1)}
-            row["replacement"] = ending | without_none({"detail": end.detail})
+            row["replacement"] = ending | without_none({"detail": end.detail, "takenBack": end.taken_back or None})
         return without_none(row)
+
+
+@dataclass(slots=True)
+class Adoption:
+    """A move that another run began, and that this one followed."""
+
+    record: MoveRecord
+    adopted_ns: int
+    followed_ns: int
+
+    @property
+    def outcome(self) -> str:
+        return "underWay" if self.record.outcome == UNDECIDED else self.record.outcome
+
+    @property
+    def failure(self) -> Failure | None:
+        record = self.record
+        workload = " ".join(record.workload.split("/")[1:])
+        message = f"the replacement of {record.pod} ({workload}), which another run moved, {record.detail}"
+        return Failure("replacement", message, None, record.plugin, record.pod) if record.failed else None
+
+    def as_json(self) -> dict[str, Any]:
+        record = self.record
+        row = {"pod": record.pod, "node": record.from_node, "plugin": record.plugin, "reason": record.reason}
+        begun = {
+            "workload": record.workload,
+            "method": record.method,
+            "at": rfc3339(record.at),
+            "traceId": record.trace_id,
+        }
+        ending = {"outcome": self.outcome, "pod": record.replacement, "node": record.to_node}
+        more = {"detail": record.detail, "takenBack": record.stage == "undoing" or None}
+        return row | begun | {"replacement": ending | without_none(more)}
 
 
 @dataclass

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from descheduler.cluster.workloads import Workload
+from descheduler.cluster.workload import Workload
 from descheduler.cycle.moves.move import Move
 
 
@@ -31,12 +31,17 @@ def impacts_of(moves: Iterable[Move]) -> list[Impact]:
     """The worst hit first."""
     found: dict[Workload, Impact] = {}
     for move in moves:
-        wanted, left = move.strength.wanted, move.strength.ready - move.costs_a_ready_pod
+        wanted, left = move.replicas.wanted, move.replicas.ready - move.costs_a_ready_pod
         impact = found.get(move.workload) or found.setdefault(move.workload, Impact(move.workload, wanted, left))
         impact.moves.append(move)
         impact.fewest_ready = min(impact.fewest_ready, left)
         impact.goes_down |= move.costs_a_ready_pod and left <= 0
     return sorted(
         found.values(),
-        key=lambda each: (not each.goes_down, -each.going / max(1, each.replicas), -len(each.moves), each.workload),
+        key=lambda each: (
+            not each.goes_down,
+            -each.going / max(1, each.replicas),
+            -len(each.moves),
+            str(each.workload),
+        ),
     )

@@ -1,6 +1,7 @@
 """What a cycle did and why, derived from its journal."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,13 @@ from descheduler.cycle.moves.move import Move, Result
 from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FAILURES, SIGNALLED, UNREADABLE
 from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
-from descheduler.report.decisions import Decision, PluginRun, without_none
+from descheduler.report.decisions import Adoption, Decision, PluginRun, without_none
 from descheduler.report.impact import Impact, impacts_of
 from descheduler.wording import rfc3339
 
 REPORT_VERSION = 1
 _UNSENT = Reason("stopped", "the cycle stopped before it was sent")
+_TAKEN_BACK = Reason("taken-back", "its surge was taken back, so the pod stays")
 _UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
 
 
@@ -29,6 +31,8 @@ class Report:
         self.snapshot: entries.SnapshotRead | None = None
         self.supposed: list[str] = []
         self.runs: list[PluginRun] = []
+        self.adopted: dict[str, Adoption] = {}
+        """By the key of the pod that went."""
         self.problems: list[Failure] = []
         """The failures other than those of single moves."""
         self.warnings: list[str] = []
@@ -44,7 +48,7 @@ class Report:
         self.bug: str | None = None
         self._admitted: dict[Move, tuple[Decision, PluginRun]] = {}
         for entry in list(journal.entries):
-            self._take_in(entry)
+            self._apply_entry(entry)
         self._drop_superseded_rows()
 
     @property
@@ -61,7 +65,8 @@ class Report:
 
     @cached_property
     def failures(self) -> list[Failure]:
-        return [failure for decision in self.decisions if (failure := decision.failure)] + self.problems
+        of_moves = [each.failure for each in self.adopted.values()] + [each.failure for each in self.decisions]
+        return [*filter(None, of_moves), *self.problems]
 
     @cached_property
     def impacts(self) -> list[Impact]:
@@ -123,6 +128,7 @@ class Report:
         )
         optional = {
             "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
+            "adopted": [each.as_json() for each in self.adopted.values()] or None,
             "nothingToDo": self.idle,
             "breaker": self.breaker,
             "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
@@ -147,7 +153,7 @@ class Report:
             "exitCode": self.exit_code,
         }
 
-    def _take_in(self, entry: Entry) -> None:
+    def _apply_entry(self, entry: Entry) -> None:
         at = entry.time_ns
         match entry:
             case entries.Declined(move, result, why):
@@ -172,13 +178,23 @@ class Report:
             case entries.Followed(move, replacement):
                 row = self._admitted[move][0]
                 row.replacement, row.followed_ns = replacement, at
+                if replacement.taken_back:
+                    row.result, row.detail = "failed" if replacement.failed else "skipped", _TAKEN_BACK
+            case entries.Adopted(record):
+                adoption = self.adopted.setdefault(record.uid, Adoption(record, at, at))
+                adoption.record, adoption.followed_ns = record, at
+            case entries.SettledElsewhere(pod_key):
+                self.adopted.pop(pod_key, None)
+                for row, _ in self._admitted.values():
+                    if row.pod.key == pod_key and row.replacement:
+                        row.replacement = replace(row.replacement, failed=False)
             case entries.PluginStarted(profile, plugin, operation, wave):
                 self.runs.append(PluginRun(profile, plugin, operation, wave, at))
             case entries.PluginEnded(complete, idle, chart, node_notes):
                 run = self.runs[-1]
                 run.ended_ns, run.complete, run.idle, run.chart, run.node_notes = at, complete, idle, chart, node_notes
             case Failure():
-                self._take_in_failure(entry)
+                self._record_failure(entry)
             case entries.PolicyRead(sha256, settings, forces_dry_run):
                 self.sha256, self.settings = sha256, settings or self.settings
                 self.mode = "dry-run" if forces_dry_run and self.mode == "run" else self.mode
@@ -203,7 +219,7 @@ class Report:
             case entries.Signalled(number):
                 self.signal = number
 
-    def _take_in_failure(self, failure: Failure) -> None:
+    def _record_failure(self, failure: Failure) -> None:
         """A plugin that fails again and again, as a filter may for every pod, is one failure."""
         if failure.kind == "plugin":
             if self.runs and self.runs[-1].ended_ns is None:

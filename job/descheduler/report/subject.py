@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.workloads import Workload
-from descheduler.cycle.admission.setbacks import workload_named
-from descheduler.cycle.history.history import Backoff, Contents, DamagedHistoryError, RecordedMove, parse_history
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.history.contents import Backoff, parse_history
+from descheduler.cycle.moves.record import MoveRecord
 from descheduler.errors import InputError
 from descheduler.wording import did_you_mean
 
@@ -19,7 +19,7 @@ class Subject(NamedTuple):
     is_workload: bool
     pods: list[Pod]
     """None of them, for a pod that is gone."""
-    history: list[RecordedMove]
+    history: list[MoveRecord]
     backoff: Backoff | None
 
 
@@ -28,9 +28,10 @@ def find_subject(cluster: Cluster, text: str, now: float) -> Subject:
     namespace, *rest = text.split("/")
     if len(rest) not in (1, 2):
         raise InputError(f'name a pod as NAMESPACE/POD, or a workload as NAMESPACE/KIND/NAME, not "{text}"')
-    history = _history_of(cluster)
+    history = parse_history(cluster.inventory.history)
+    recorded, workloads = history.moves.values(), cluster.workloads
 
-    def subject(workload: Workload, pods: list[Pod], moves: list[RecordedMove], *, is_workload: bool) -> Subject:
+    def subject(workload: Workload, pods: list[Pod], moves: list[MoveRecord], *, is_workload: bool) -> Subject:
         backoff = history.backoffs.get(str(workload))
         return Subject(
             str(workload) if is_workload else text,
@@ -41,21 +42,18 @@ def find_subject(cluster: Cluster, text: str, now: float) -> Subject:
             backoff if backoff and backoff.until > now else None,
         )
 
-    of_pod = [move for move in history.moves if text in (move.pod, move.replacement)]
+    of_pod = [move for move in recorded if text in (move.pod, move.replacement)]
     if len(rest) == 1 and (pod := cluster.find(namespace, rest[0])):
-        return subject(cluster.workloads.of(pod), [pod], of_pod, is_workload=False)
+        return subject(workloads.of(pod), [pod], of_pod, is_workload=False)
     if of_pod:
-        return subject(workload_named(of_pod[-1].workload), [], of_pod, is_workload=False)
+        return subject(workloads.named(of_pod[-1].workload), [], of_pod, is_workload=False)
     known = {
-        *map(cluster.workloads.of, cluster.pods_in(namespace)),
-        *(workload_named(move.workload) for move in history.moves),
+        *map(workloads.of, cluster.pods_in(namespace)),
+        *(workloads.named(move.workload) for move in recorded),
     }
     kind = _SHORT_KINDS.get(rest[0].lower(), rest[0].lower()) if len(rest) == 2 else None
-    named = sorted(
-        each
-        for each in known
-        if (each.namespace, each.name) == (namespace, rest[-1]) and kind in (None, each.kind.lower())
-    )
+    alike = (each for each in known if (each.namespace, each.name) == (namespace, rest[-1]))
+    named = sorted((each for each in alike if kind in (None, each.kind.lower())), key=str)
     if len(named) > 1:
         raise InputError(f"several workloads have that name; write {' or '.join(map(str, named))}")
     if not named:
@@ -64,12 +62,5 @@ def find_subject(cluster: Cluster, text: str, now: float) -> Subject:
         raise InputError(
             f"the cluster has no {'pod' if kind is None else 'workload'} {text}, and nor has the history{hint}"
         )
-    moves = [move for move in history.moves if move.workload == str(named[0])]
-    return subject(named[0], list(cluster.workloads.pods(named[0])), moves, is_workload=True)
-
-
-def _history_of(cluster: Cluster) -> Contents:
-    try:
-        return parse_history(cluster.inventory.history)
-    except DamagedHistoryError:  # The cycle warns of it.
-        return parse_history(None)
+    moves = [move for move in recorded if move.workload == str(named[0])]
+    return subject(named[0], list(named[0].pods), moves, is_workload=True)

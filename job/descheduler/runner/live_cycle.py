@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions, Engine
-from descheduler.cycle.gateway import Gateway
+from descheduler.cycle.gateway import Feed, Gateway
+from descheduler.cycle.history.history import History
 from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Cause, Stop, Stopped, deadline
@@ -19,6 +20,7 @@ from descheduler.kube.event_notes import EventNotes
 from descheduler.kube.events import EventRecorder
 from descheduler.kube.eviction import Evictor
 from descheduler.kube.live_cluster import LiveCluster
+from descheduler.kube.watch import Watches
 from descheduler.paper.cluster import PaperCluster
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
@@ -33,7 +35,9 @@ from descheduler.telemetry import logs
 from descheduler.views.summary import summary
 from descheduler.wording import printable
 
-_WIND_UP_SECONDS = 2.0
+# With the cycle's own two seconds before it, and telemetry after it, this stays within a pod's grace period of 30.
+_WIND_UP_SECONDS = 15.0
+_EVENTS_SECONDS = 2.0
 _TERMINATION_LOG_BYTES = 4096
 
 log = logging.getLogger(__name__)
@@ -55,6 +59,7 @@ class LiveCycle:
         # These come to be on the cycle's thread, if it gets that far. The main thread winds them up.
         self._session: Session | None = None
         self._live: LiveCluster | None = None
+        self._watches: Watches | None = None
         self._events: EventRecorder | None = None
         self._engine: Engine | None = None
         self.abandoned: threading.Thread | None = None
@@ -96,41 +101,45 @@ class LiveCycle:
             if evicting and needs.history:
                 session.history.create_if_missing()
         projection = Projection(cluster, policy.settings.placement, placement_queries=needs.placement_queries)
-        gateway: Gateway
         if evicting:
             gateway = self._go_live(session, policy, cluster)
         else:
             gateway = PaperCluster(
                 projection, session.client.server_time(), autoscaled=policy.settings.placement.allow_pending
-            )
+            ).gateway()
         options = CycleOptions(
             background=settings.background_evictions,
-            deadline=self._deadline if evicting else None,
+            deadline=gateway.now() + self._deadline - time.monotonic() if evicting and self._deadline else None,
             is_own_pod=own_pod_test(),
             progress=progress,
         )
-        self._engine = Engine(policy, projection, gateway, journal, self._stop, options)
+        self._engine = Engine(
+            policy=policy, projection=projection, gateway=gateway, journal=journal, stop=self._stop, options=options
+        )
         self._engine.run()
 
-    def _go_live(self, session: Session, policy: Policy, cluster: Cluster) -> LiveCluster:
+    def _go_live(self, session: Session, policy: Policy, cluster: Cluster) -> Gateway:
         client, budgets = session.client, BudgetLookup(session.client, cluster)
-        notes = EventNotes(policy.settings, cluster.workloads, self._journal.trace_id)
+        notes = EventNotes(policy.settings, self._journal.trace_id)
         self._events = EventRecorder(client.with_own(Stop(), session.new_rate_limit()), notes)
         self._journal.listeners.append(self._events.record)
         background = self._settings.background_evictions or policy.evicts_in_background
         evictor = Evictor(client, budgets, policy.settings.grace_period_seconds, background=background)
-        watches = session.watches() if policy.settings.follows_moves else None
-        self._live = LiveCluster(client, evictor, budgets, watches, session.history)
-        return self._live
+        self._watches = session.watches() if policy.settings.follows_moves else None
+        self._live = LiveCluster(client, evictor, budgets)
+        offset, history = client.server_time() - time.monotonic(), History(cluster.inventory.history, session.history)
+        return Gateway(lambda: time.monotonic() + offset, self._watches or Feed(), self._live, history)
 
     def _wind_up(self) -> None:
-        """Taints, history and Events side by side. Once the run must end, they get only a moment more."""
+        """History and taints, while Events go out beside them. Once the run must end, each has a deadline."""
         must_end, began = Stop(*self._must_end), time.monotonic()
+        if self._watches:
+            self._watches.close()
         if self._live:
-            self._live.close()
+            self._live.begin_winding_up()
         if self._engine and run_until_stopped(self._wind_up_engine, must_end, _WIND_UP_SECONDS, "winding up"):
-            self._journal.warn("the run had to end before its steering taints were removed and its history was saved")
-        grace = max(0.3, _WIND_UP_SECONDS - (time.monotonic() - began)) if must_end.cause() else _WIND_UP_SECONDS
+            self._journal.warn("the run had to end before its history was saved and its steering taints were removed")
+        grace = max(0.3, _EVENTS_SECONDS - (time.monotonic() - began)) if must_end.cause() else _EVENTS_SECONDS
         if self._events and (loss := self._events.flush(must_end, grace)):
             self._journal.warn(loss)
 

@@ -95,7 +95,7 @@ def simulate(source: PolicySource, settings: PaperSettings, *, most_cycles: int,
             run.paper.settle()
             reports.append(report := Report(journal))
             now = run.paper.now()
-            resumes_at = when_time_lifts_a_refusal(report, run.projection.cluster.inventory.history, now)
+            resumes_at = when_time_lifts_a_refusal(report, run.paper.history.contents, now)
             settles = not moves_of(report) and resumes_at is None
             run.paper.move_clock_to(
                 max(now + time_between_cycles(policy, interval), 0 if moves_of(report) else resumes_at or 0)

@@ -75,7 +75,12 @@ class PaperRun:
         for note in self._start.notes:
             journal.add(note)
         engine = Engine(
-            self.policy, self.projection, self.paper, journal, self._stop, replace(self._options, explain=explain)
+            policy=self.policy,
+            projection=self.projection,
+            gateway=self.paper.gateway(),
+            journal=journal,
+            stop=self._stop,
+            options=replace(self._options, explain=explain),
         )
         engine.run()
         engine.wind_up()

@@ -13,8 +13,7 @@ from descheduler.policy.reading.problems import PolicyError
 from descheduler.runner import signals
 from descheduler.runner.console import show_error
 
-# Enough for the reply to an eviction that is under way. With the winding up, telemetry and the
-# Lease after it, all is delivered within ten seconds of a signal.
+# Enough for the reply to an eviction that is under way.
 _GRACE_SECONDS = 2.0
 
 T = TypeVar("T")

@@ -12,7 +12,7 @@ from descheduler.cluster.decoding import MALFORMED, JsonDecoder
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import BUDGET, KINDS, METRICS_KINDS, NODE, POD, REFINING_KINDS, Inventory, Kind
 from descheduler.cluster.records import Time
-from descheduler.cycle.history.history import CONFIG_MAP_KEY, CONFIG_MAP_NAME
+from descheduler.cycle.history.contents import CONFIG_MAP_KEY, CONFIG_MAP_NAME
 from descheduler.errors import InputError
 from descheduler.files import MIB, as_utf8, read_bytes
 

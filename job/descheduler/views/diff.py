@@ -60,14 +60,14 @@ class Diff:
     @property
     def impacts(self) -> list[Impact]:
         """Under the new policy, for the workloads that it treats otherwise, and for any that goes down."""
-        touched = {change.decision.move.workload for section in self.sections for change in section.changes}
-        fewest_before = {impact.workload: impact.fewest_ready for impact in self.old.impacts}
+        touched = {str(change.decision.move.workload) for section in self.sections for change in section.changes}
+        fewest_before = {str(impact.workload): impact.fewest_ready for impact in self.old.impacts}
         return [
             impact
             for impact in self.new.impacts
             if impact.goes_down
-            or impact.workload in touched
-            or impact.fewest_ready != fewest_before.get(impact.workload)
+            or str(impact.workload) in touched
+            or impact.fewest_ready != fewest_before.get(str(impact.workload))
         ]
 
     def summary(self) -> str:

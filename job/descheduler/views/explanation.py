@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from descheduler.cluster.pod import Pod
-from descheduler.cycle.history.history import RecordedMove
+from descheduler.cycle.moves.record import MoveRecord
 from descheduler.report.decisions import Decision
 from descheduler.report.report import Report
 from descheduler.report.subject import Subject
@@ -65,7 +65,7 @@ def as_json(subject: Subject, report: Report) -> dict[str, Any]:
     } | known
 
 
-def _add_recorded_move(page: Page, move: RecordedMove) -> None:
+def _add_recorded_move(page: Page, move: MoveRecord) -> None:
     verb, to = "surged" if move.method == "surge" else "evicted", f" to {move.to_node}" if move.to_node else ""
     page.add(f"{rfc3339(move.at)}: {move.pod} was {verb} from {move.from_node}{to}", 2)
     page.add(f"{move.plugin}: {move.reason}", 4)

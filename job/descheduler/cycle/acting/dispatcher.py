@@ -3,14 +3,15 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from descheduler.cycle.acting.workers import Workers
-from descheduler.cycle.gateway import MAX_REQUESTS_IN_FLIGHT, Gateway
-from descheduler.cycle.journal.entries import Abandoned, Admitted, Answered, Journal, Sent
+from descheduler.cycle.gateway import MAX_REQUESTS_IN_FLIGHT, LastLook
+from descheduler.cycle.journal.entries import Abandoned, Admitted, Answered, Sent
 from descheduler.cycle.moves.move import Answer, Move
-from descheduler.cycle.stop import POLL_SECONDS, Cause, Stop, Stopped
+from descheduler.cycle.state import CycleState
+from descheduler.cycle.stop import POLL_SECONDS, Cause, Stopped
 from descheduler.errors import describe
 from descheduler.reasons import Reason
 
@@ -41,11 +42,8 @@ class Dispatcher:
     Requests that may draw on one PodDisruptionBudget go one after another, so the same pods go as if none overlapped.
     """
 
-    def __init__(
-        self, gateway: Gateway, journal: Journal, stop: Stop, last_look: Callable[[Move], Answer | None]
-    ) -> None:
-        """`last_look` is called just before a move is sent. If it gives an answer, the move is not sent."""
-        self._gateway, self._journal, self._stop, self._last_look = gateway, journal, stop, last_look
+    def __init__(self, state: CycleState, last_look: LastLook) -> None:
+        self._actions, self._journal, self._stop, self._last_look = state.actions, state.journal, state.stop, last_look
         self._in_flight: deque[_Request] = deque()
         self._workers, self._lock = Workers("eviction"), threading.Lock()
         self._width, self._failures_in_a_row = 1, 0
@@ -58,10 +56,10 @@ class Dispatcher:
     def send(self, move: Move) -> None:
         self._journal.add(Admitted(move))
         request = _Request(move)
-        if self._gateway.answers_at_once:
+        if self._actions.answers_at_once:
             self._carry_out(request, [])
         else:
-            request.budgets = self._gateway.budget_names(move.pod)
+            request.budgets = self._actions.budget_names(move.pod)
             earlier = list(filter(request.may_share_a_budget_with, self._in_flight))
             self._workers.submit(lambda: self._carry_out(request, earlier))
         self._in_flight.append(request)
@@ -87,7 +85,7 @@ class Dispatcher:
         """The server takes ten seconds to refuse a pod that has a new UID. A look at the pod tells as much at once."""
         while not request.settled.wait(POLL_SECONDS):
             if request.sent_at and time.monotonic() - request.sent_at > self._patience:
-                if request.move.method == "evict" and self._gateway.was_replaced(request.move.pod):
+                if request.move.method == "evict" and self._actions.was_replaced(request.move.pod):
                     self._settle(request, NAME_TAKEN)
                     self._patience = POLL_SECONDS  # Where one pod was recreated, its siblings often were too.
                 else:
@@ -98,18 +96,18 @@ class Dispatcher:
         try:
             for earlier in after:
                 earlier.settled.wait()
-            self._gateway.wait_for_turn()
+            self._actions.wait_for_turn()
             answer = self._last_look(request.move)
             if answer is None:
                 self._stop.check()
                 self._journal.add(Sent(request.move))
                 request.sent_at = time.monotonic()
-                answer = self._gateway.carry_out(request.move)
+                answer = self._actions.carry_out(request.move, self._last_look)
         except Stopped:
             answer = None
         except Exception as error:
             answer = Answer(
-                "failed", Reason("bug", f"a bug in descheduler: {describe(error)}"), unsure=True, lasting=True
+                "failed", Reason("bug", f"a bug in descheduler: {describe(error)}"), unsure=True, fatal=True
             )
         self._settle(request, answer)
 
@@ -126,7 +124,7 @@ class Dispatcher:
     def _adjust_to(self, answer: Answer) -> None:
         self._width = min(MAX_REQUESTS_IN_FLIGHT, self._width + 1) if answer.result == "evicted" else 1
         self._failures_in_a_row = self._failures_in_a_row + 1 if answer.result == "failed" else 0
-        if answer.lasting:
+        if answer.fatal:
             self._stop.request(Cause("failures", "every other eviction would fail too"))
         elif self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             self._stop.request(Cause("failures", f"{MAX_FAILURES_IN_A_ROW} evictions failed in a row"))

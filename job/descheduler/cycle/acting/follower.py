@@ -1,185 +1,181 @@
-"""Follows each move until its replacement is Ready, or until it is clear that it won't be."""
+"""Follows the open moves, whoever made them, and acts on how they end."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from contextlib import suppress
+from functools import partial
 
-from descheduler.cluster.cluster import PodChange
-from descheduler.cluster.nodes import NodeIndex
-from descheduler.cluster.pod import Pod
-from descheduler.cluster.workloads import Workload, revision_of
-from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.moves.move import Answer, Move, Replacement
+from descheduler.cycle.history.consequences import record_outcome
+from descheduler.cycle.journal.entries import Adopted, Failure, Followed, SettledElsewhere
+from descheduler.cycle.moves.advance import advance, can_be_taken_back
+from descheduler.cycle.moves.record import NEVER_SENT, UNDECIDED, MoveId, MoveRecord
+from descheduler.cycle.moves.table import Row
+from descheduler.cycle.state import CycleState
+from descheduler.errors import ClusterError
 from descheduler.placement.goal import Arrivals
-from descheduler.placement.projection import EarlierMove, Projection
-from descheduler.wording import age
+from descheduler.policy.disruption import Disruption
 
-
-@dataclass(eq=False)
-class Trail:
-    """A move that was made, and what has been seen of it since."""
-
-    move: Move
-    started: float
-    templates: set[str]
-    """The template revisions of its workload's pods when it began."""
-    nodes: NodeIndex
-    """The nodes as its plugin knew them."""
-    had_object: bool
-    must_be_seen: bool
-    """Whether its pod is sure to be terminating, so that a view which shows it running must be behind."""
-    replacement: Pod | None = None
+# The run that made a move gets this long to judge it first.
+_COURTESY_SECONDS = 3
+_ROUNDING = 0.001
+_UNSEEN_SECONDS = 1.0
+_SYNC_SECONDS = 2.0
+_RETRY_SECONDS = 5.0
 
 
 class Follower:
-    def __init__(self, projection: Projection, gateway: Gateway, wait_seconds: float) -> None:
-        self._projection, self._gateway, self._wait_seconds = projection, gateway, wait_seconds
-        self._made: dict[Trail, None] = {}
-        self._unseen: list[Trail] = []
-        self.under_way: list[Trail] = []
-        self._moved_workloads: dict[Workload, set[str]] = {}
-        self._unclaimed: dict[Workload, list[tuple[float, Pod]]] = defaultdict(list)
-        self._lost_other_pods: set[Workload] = set()
+    def __init__(self, state: CycleState) -> None:
+        self._state, self._table, self._history, self._journal = state, state.table, state.history, state.journal
+        self._seen_until = self._synced_at = state.now()
+        """The view is known to lack nothing up to the first, and the history up to the second."""
+        self._failures: list[MoveId] = []
+        self._changes_seen: dict[Row, int] = {}
+        self._take_back_faults: dict[Row, tuple[float, str]] = {}
 
-    def start(self, move: Move, answer: Answer, templates: set[str]) -> None:
-        cluster = self._projection.cluster
-        had_object = cluster.workloads.object_of(move.workload) is not None
-        surely_deleted = answer.goes and move.method == "evict" and not answer.background and move.expects_replacement
-        trail = Trail(move, self._gateway.elapsed(), templates, cluster.nodes, had_object, surely_deleted)
-        self._made[trail] = None
-        self._moved_workloads.setdefault(move.workload, set()).add(move.pod.key)
-        if trail.must_be_seen:
-            self._unseen.append(trail)
-        if move.expects_replacement:
-            self.under_way.append(trail)
+    def adopt(self, *, at_start: bool = False) -> None:
+        """Brings the table up to date with what the history says of other runs' moves."""
+        state, table, stored = self._state, self._table, dict(self._history.contents.moves)
+        for row in [row for row in table.open.values() if row.move is None]:
+            latest = stored.get(row.record.id)
+            if latest is None or (latest.outcome != UNDECIDED == row.record.outcome):
+                self._journal.add(SettledElsewhere(row.record.uid))
+            if latest is None:
+                table.withdraw(row)
+            elif latest.maker:
+                table.update(row, latest)
+        news = [
+            each for each in stored.values() if each.maker != state.maker.name and each.id not in table.moves_of_others
+        ]
+        for record in news:
+            is_inherited_failure = at_start and record.awaits_report
+            if record.is_open and record.uid not in table.rows:
+                patience = record.patience or state.disruption.wait_seconds or Disruption().wait_seconds
+                table.add(Row(record.changed(patience=patience), state.workloads.named(record.workload)))
+            if is_inherited_failure or (record.outcome == UNDECIDED and record.awaited):
+                self._journal.add(Adopted(record))
+            if is_inherited_failure:
+                self._failures.append(record.id)
+        table.note_moves_of_others(news, state.now())
 
-    def earlier_moves(self) -> Iterator[EarlierMove]:
-        under_way = set(self.under_way)
-        for trail in self._made:
-            move, landed = trail.move, trail.replacement and trail.replacement.node
-            awaited = trail in under_way and not landed
-            destination = landed or (move.forecast.node if awaited and move.forecast else None)
-            yield EarlierMove(move.pod, destination, awaited, (move.profile, move.plugin))
+    def follow(self, seconds: float) -> bool:
+        """Waits for changes, for `seconds` at most, and advances the moves. Returns whether any was judged."""
+        state, before = self._state, (len(self._table.ended), len(self._table.rows))
+        next_check = min(self._times_to_check(), default=math.inf)
+        state.projection.apply(state.feed.wait_for_changes(max(0, min(seconds, next_check - state.now()))))
+        if next_check <= state.now():  # A silent watch must not be taken for a failed replacement.
+            self.catch_up()
+        elif state.now() - self._synced_at >= _SYNC_SECONDS:
+            self.sync()
+        self.advance_all()
+        return before != (len(self._table.ended), len(self._table.rows))
 
-    def see(self, changes: list[PodChange]) -> None:
-        cluster, now = self._projection.cluster, self._gateway.elapsed()
-        for old, new in changes:
+    def catch_up(self) -> None:
+        began = self._state.now()
+        self._state.feed.catch_up()
+        self.sync()
+        self._state.projection.apply(self._state.feed.wait_for_changes(0))
+        self._seen_until = began
+        self._changes_seen.clear()
+
+    def sync(self) -> None:
+        """Tells other runs what is new, and hears the same. A fault here is met again at the next claim or the end."""
+        with suppress(ClusterError):
+            self._history.save(or_refresh=any(row.move is None for row in self._table.open.values()))
+        self._synced_at = self._state.now()
+        self.adopt()
+
+    def advance_all(self) -> None:
+        for row in list(self._table.open.values()):
+            if self._changes_seen.get(row) != row.workload.changes:
+                self._changes_seen[row] = row.workload.changes
+                seen_until = self._seen_until - (0 if row.move else _COURTESY_SECONDS)
+                claimed = self._table.claimed[row.record.workload]
+                self._record(row, advance(row.record, row.workload, seen_until, claimed, partial(_objection, row)))
+            if row.record.stage == "undoing" and self._take_back_faults.get(row, (0, ""))[0] <= self._state.now():
+                self._take_back(row)
+
+    def wind_up(self) -> None:
+        """Leaves nothing half done that no later run would know of, and stores the history."""
+        state = self._state
+        for row in list(self._table.open.values()):
+            record = row.record
             if (
-                new
-                and not (old and old.uid == new.uid)
-                and (workload := cluster.workloads.of(new)) in self._moved_workloads
+                record.outcome == UNDECIDED
+                and not state.settings.keeps_history
+                and can_be_taken_back(record, row.workload)
             ):
-                self._projection.replacements.add(new.key)
-                self._unclaimed[workload].append((now, new))
-            if old and old.live and not (new and new.uid == old.uid and new.live):
-                workload = cluster.workloads.of(old)
-                if old.key not in self._moved_workloads.get(workload, (old.key,)):
-                    self._lost_other_pods.add(workload)
-        self._unseen = [trail for trail in self._unseen if (pod := cluster.latest(trail.move.pod)) and pod.live]
-        for trail in self.under_way:
-            trail.replacement = self._replacement_of(trail)
+                detail = "was given up, since the run had to end and keeps no history"
+                self._record(row, record.changed(stage="undoing", outcome="unready", detail=detail))
+            if row.record.stage == "undoing":
+                self._take_back(row)
+        for row, (_, fault) in self._take_back_faults.items():
+            if row.record.is_open:
+                self._journal.add(Failure("eviction", f"{fault}; its old pod keeps serving", pod=row.record.pod))
+        self._history.mark_reported(self._failures, state.maker.name)
+        try:
+            self._history.save()
+        except ClusterError as error:
+            self._journal.warn(str(error))
+        for stored in filter(None, map(self._history.contents.moves.get, self._failures)):
+            if stored.reported_by not in (None, state.maker.name):
+                self._journal.add(SettledElsewhere(stored.uid))
 
-    def seconds_behind(self) -> float:
-        """For how long the view has failed to show an eviction of our own."""
-        return self._gateway.elapsed() - self._unseen[0].started + 1e-9 if self._unseen else 0
-
-    def trust_the_view(self) -> None:
-        """It has just been listed afresh, so a pod that it shows running really is."""
-        self._unseen.clear()
-
-    def has_overdue(self) -> bool:
-        return bool(self.under_way) and self._gateway.elapsed() - self.under_way[0].started >= self._wait_seconds
-
-    def overdue_replacements(self) -> list[Pod]:
-        latest_start = self._gateway.elapsed() - self._wait_seconds
-        return [trail.replacement for trail in self.under_way if trail.replacement and trail.started <= latest_start]
-
-    def awaits_placement(self, within_seconds: float) -> bool:
-        """Whether a move that has only just been made has no replacement on a node yet."""
-        since = self._gateway.elapsed() - within_seconds
-        return any(
-            trail.started > since and not (trail.replacement and trail.replacement.node) for trail in self.under_way
-        )
-
-    def ended(self, *, judge_overdue: bool) -> list[tuple[Trail, Replacement]]:
-        ended = [(trail, end) for trail in self.under_way if (end := self._end_of(trail, judge_overdue))]
-        for trail, _ in ended:
-            self.under_way.remove(trail)
-        return ended
-
-    def forget(self, trail: Trail) -> None:
-        """Its surge was taken back, so the pod hasn't gone after all."""
-        del self._made[trail]
-
-    def _replacement_of(self, trail: Trail) -> Pod | None:
-        cluster, original = self._projection.cluster, trail.move.pod
-        if trail.replacement and (latest := cluster.latest(trail.replacement)) and _may_yet_serve(latest):
-            return latest
-        unclaimed = self._unclaimed[trail.move.workload]
-        for position, (seen_at, pod) in enumerate(unclaimed):
-            same_identity = pod.name == original.name or not original.owned_by_any(("StatefulSet",))
-            if (
-                seen_at >= trail.started
-                and same_identity
-                and (latest := cluster.latest(pod))
-                and _may_yet_serve(latest)
+    def _times_to_check(self) -> Iterator[float]:
+        """When the view must be proved complete: at each deadline, and if it doesn't show an eviction of our own."""
+        for row in self._table.awaited():
+            record = row.record
+            unseen = row.move and record.stage == "sent" and record.method == "evict"
+            for moment in (
+                record.deadline + (0 if row.move else _COURTESY_SECONDS + _ROUNDING),
+                record.sent_at + _UNSEEN_SECONDS if unseen else 0,
             ):
-                del unclaimed[position]
-                return latest
-        return None
+                if moment > self._seen_until:
+                    yield moment
 
-    def _end_of(self, trail: Trail, judge_overdue: bool) -> Replacement | None:
-        pod, seconds = trail.replacement, self._gateway.elapsed() - trail.started
-        name, node = (str(pod), pod.node or None) if pod else (None, None)
-        if pod and (pod.status.ready or pod.status.phase == "Succeeded"):
-            futile = _why_futile(trail, pod)
-            return Replacement("futile" if futile else "ready", name, node, seconds, futile)
-        outcome: Literal["missing", "unready", "pending"] = (
-            "missing" if pod is None else "unready" if node else "pending"
-        )
-        overdue = judge_overdue and seconds >= self._wait_seconds
-        if excuse := self._excuse(trail, overdue):
-            return Replacement(outcome, name, node, seconds, excuse)
-        if not overdue:
-            return None
-        state = {"missing": "was not created", "pending": "was not placed", "unready": "was not Ready"}[outcome]
-        words = (pod and (self._gateway.trouble_of(pod) or ", ".join(sorted(pod.status.reasons(init=True))))) or ""
-        detail = f"{state} within {age(self._wait_seconds)}" + (f": {words}" if words else "")
-        # A pod that was not Ready before it went proves nothing by staying so.
-        return Replacement(outcome, name, node, seconds, detail, failed=trail.move.pod.serving)
+    def _record(self, row: Row, record: MoveRecord) -> None:
+        state, before = self._state, row.record
+        if record.outcome == NEVER_SENT:
+            self._history.forget(record)
+            self._journal.add(SettledElsewhere(record.uid))
+            if row.move is None:
+                return self._table.withdraw(row)
+        elif record.outcome != UNDECIDED:
+            if before.outcome == UNDECIDED and record.awaited:
+                record = self._with_cause(record)
+                self._announce(row, record)
+            backoff, revisions = state.disruption.backoff_seconds, row.workload.revisions
+            self._history.edit(
+                partial(record_outcome, move=record, now=state.now(), backoff_seconds=backoff, revisions=revisions)
+            )
+        elif record != before:
+            self._history.note(record)
+        return self._table.update(row, record)
 
-    def _excuse(self, trail: Trail, overdue: bool) -> str | None:
-        """What its owner did to the workload meanwhile, so that no replacement is owed."""
-        move, workloads = trail.move, self._projection.cluster.workloads
-        own = workloads.object_of(move.workload)
-        if trail.had_object and (own is None or own.metadata.deletion_timestamp):
-            return "its workload was deleted meanwhile"
-        declared = workloads.declared_replicas(move.workload)
-        if trail.replacement is None and declared is not None and declared < move.strength.wanted:
-            others = sum(pod.live and pod.key != move.pod.key for pod in workloads.pods(move.workload))
-            if others >= declared:
-                return "its workload was scaled down meanwhile"
-        if not overdue:
-            return None
-        expected = {revision_of(trail.replacement)} if trail.replacement and move.method == "surge" else set()
-        if workloads.revisions(move.workload) - trail.templates - expected:
-            return "its workload was rolled meanwhile"
-        if trail.replacement is None and declared is None and move.workload in self._lost_other_pods:
-            return "its workload was scaled down or deleted meanwhile"
-        return None
+    def _with_cause(self, record: MoveRecord) -> MoveRecord:
+        """Adds the scheduler's or the kubelet's own words to a failure."""
+        name = record.replacement if record.failed else None
+        pod = self._state.projection.cluster.find(*name.split("/", 1)) if name else None
+        words = pod and (self._state.actions.trouble_of(pod) or ", ".join(sorted(pod.status.reasons(init=True))))
+        return record.changed(detail=f"{record.detail}: {words}") if words else record
 
+    def _announce(self, row: Row, record: MoveRecord) -> None:
+        if record.failed:
+            self._failures.append(record.id)
+        self._journal.add(Followed(row.move, record.ending(self._state.now())) if row.move else Adopted(record))
 
-def _may_yet_serve(pod: Pod) -> bool:
-    return not pod.terminating and pod.status.phase != "Failed"
+    def _take_back(self, row: Row) -> None:
+        # The failure is stored first. Once the surge is undone, nothing in the cluster would show it.
+        with suppress(ClusterError):
+            self._history.save()
+        if fault := row.record.restart and self._state.actions.take_back(row.workload, row.record.restart):
+            self._take_back_faults[row] = self._state.now() + _RETRY_SECONDS, fault
+        else:
+            self._record(row, row.record.changed(stage="ended"))
 
 
-def _why_futile(trail: Trail, replacement: Pod) -> str | None:
-    goal, node = trail.move.goal, trail.nodes.by_name.get(replacement.node)
-    if goal.must_move and replacement.node == trail.move.pod.node:
-        return f"returned to {replacement.node}"
+def _objection(row: Row, node_name: str) -> str | None:
+    node = row.nodes and row.nodes.by_name.get(node_name)
     try:
-        objection = goal.objection(node, Arrivals()) if node and goal.objection else None
+        return row.move.goal.objection(node, Arrivals()) if node and row.move and row.move.goal.objection else None
     except Exception:  # A plugin's own code. It has had its say, and must not stop the following.
         return None
-    return f"landed on {replacement.node}, {objection}" if objection else None

@@ -3,31 +3,28 @@
 from collections.abc import Iterable
 
 from descheduler.cluster.node_set import NO_NODES, NodeSet
-from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.journal.entries import Failure, Journal, Steered
-from descheduler.placement.projection import Projection
-from descheduler.policy.model import Settings
+from descheduler.cycle.journal.entries import Failure, Steered
+from descheduler.cycle.state import CycleState
 
 EMPTIED_NODE_SECONDS = 3600
 _SPARE_SECONDS = 600
 
 
 class Steering:
-    def __init__(self, settings: Settings, projection: Projection, gateway: Gateway, journal: Journal) -> None:
-        self._projection, self._gateway, self._journal = projection, gateway, journal
-        self._wanted = settings.placement.steer
-        self._move_seconds = (settings.disruption.wait_seconds if settings.disruption else 0) + _SPARE_SECONDS
+    def __init__(self, state: CycleState) -> None:
+        self._state, self._projection, self._journal = state, state.projection, state.journal
         self._set: dict[str, bool] = {}
         """The nodes whose taint this cycle has set, or with False removed. It knows them better than the watch does."""
         self._to_be_emptied: dict[str, set[str]] = {}
         self._worth_keeping: set[str] = set()
+        self._left_by_others: set[str] = set()
         self._steerable = NO_NODES
         self.fault: str | None = None
         """Why a taint could not be set. After that, this cycle steers no more."""
 
     @property
     def enabled(self) -> bool:
-        return self._wanted and self.fault is None
+        return self._state.settings.placement.steer and self.fault is None
 
     @property
     def avoided(self) -> NodeSet:
@@ -35,14 +32,23 @@ class Steering:
         states = dict.fromkeys(nodes.steering_taints, True) | self._set
         return nodes.named(name for name, tainted in states.items() if tainted)
 
-    def clear_expired(self) -> None:
-        """What a killed run left, or what has had its hour. A value that is no time has expired too."""
-        taints, now = self._projection.cluster.nodes.steering_taints, self._gateway.now()
-        self._remove(
-            name
-            for name, value in taints.items()
-            if not (value.isascii() and value.isdigit() and int(value[:20]) > now)
-        )
+    def review_leftovers(self) -> None:
+        """Removes the taints that have expired, and takes over those that a killed run left for no purpose."""
+        state, cluster = self._state, self._projection.cluster
+        taints, now = cluster.nodes.steering_taints, state.now()
+        # A value that is no time has expired too.
+        current = {
+            name for name, value in taints.items() if value.isascii() and value.isdigit() and int(value[:20]) > now
+        }
+        self._remove(taints.keys() - current)
+        if self.enabled or state.settings.keeps_history:
+            recent = (move for move in state.history.contents.moves.values() if now - move.at < EMPTIED_NODE_SECONDS)
+            being_emptied = {move.from_node for move in recent if move.empties_node}
+            self._left_by_others = {
+                name
+                for name in current - being_emptied
+                if any(pod.live and not pod.belongs_to_its_node for pod in cluster.on_node.get(name, ()))
+            }
 
     def begin_wave(self, steerable: NodeSet) -> None:
         self._steerable = steerable
@@ -63,40 +69,44 @@ class Steering:
 
     def taint(self, nodes: NodeSet) -> None:
         """Returns once the server has confirmed every taint, or else with `fault` set."""
-        now, emptied = self._gateway.now(), self._all_to_be_emptied()
+        now, emptied = self._state.now(), self._all_to_be_emptied()
         names = [node.name for node in self._projection.cluster.nodes.members(nodes)]
         self._set |= dict.fromkeys(names, True)  # Noted first, so that a cycle that is cut short still removes them.
-        expiries = {
-            name: str(int(now + (EMPTIED_NODE_SECONDS if name in emptied else self._move_seconds))) for name in names
-        }
-        faults = self._gateway.set_steering_taints(expiries)
+        move_seconds = self._state.disruption.wait_seconds + _SPARE_SECONDS
+        expiries = {name: str(int(now + (EMPTIED_NODE_SECONDS if name in emptied else move_seconds))) for name in names}
+        batches = self._state.actions.set_steering_taints(expiries)
+        faults = {name: fault for batch in batches for name, fault in batch.items() if fault}
         if confirmed := tuple(name for name in names if name not in faults):
             self._journal.add(Steered(confirmed, tainted=True))
         if faults:
-            self.fault = "cannot taint the node {} for steering: {}".format(*next(iter(faults.items())))
+            self.fault = next(iter(faults.values()))
             self._journal.add(Failure("eviction", self.fault))
             self._remove(names)
             self._tell_projection()
 
     def wind_up(self) -> None:
         """A node that is empty, or has begun to be emptied, keeps its taint until that expires."""
-        self._remove(self._ours() - (self._all_to_be_emptied() & self._worth_keeping), winding_up=True)
+        self._remove(self._ours() - (self._all_to_be_emptied() & self._worth_keeping))
 
     def _ours(self) -> set[str]:
-        return {name for name, tainted in list(self._set.items()) if tainted}
+        """Another run's taints become ours once none of its moves is under way."""
+        others_are_moving = any(row.move is None for row in list(self._state.table.open.values()))
+        states = dict.fromkeys(() if others_are_moving else self._left_by_others, True) | dict(self._set)
+        return {name for name, tainted in states.items() if tainted}
 
     def _all_to_be_emptied(self) -> set[str]:
         return set[str]().union(*list(self._to_be_emptied.values()))
 
-    def _remove(self, names: Iterable[str], *, winding_up: bool = False) -> None:
-        if not (wanted := dict.fromkeys(sorted(names))):
-            return
-        faults = self._gateway.set_steering_taints(wanted, winding_up=winding_up)
-        if removed := tuple(name for name in wanted if name not in faults):
-            self._set |= dict.fromkeys(removed, False)
-            self._journal.add(Steered(removed, tainted=False))
-        for name, fault in list(faults.items())[:1]:
-            self._journal.warn(f"cannot remove the steering taint from {name}: {fault}")
+    def _remove(self, names: Iterable[str]) -> None:
+        """Each removal is noted as it is confirmed, so that a report is true whenever the run has to end."""
+        faults: list[str] = []
+        for batch in self._state.actions.set_steering_taints(dict.fromkeys(sorted(names))):
+            faults += filter(None, batch.values())
+            if removed := tuple(sorted(name for name, fault in batch.items() if not fault)):
+                self._set |= dict.fromkeys(removed, False)
+                self._journal.add(Steered(removed, tainted=False))
+        for fault in faults[:1]:
+            self._journal.warn(fault)
 
     def _tell_projection(self) -> None:
         self._projection.set_steering(self.avoided, self._steerable if self.enabled else NO_NODES)

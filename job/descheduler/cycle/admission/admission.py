@@ -1,31 +1,31 @@
 """Decides whether a move may be made. It sends nothing."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from descheduler.cluster.pod import Pod
 from descheduler.cycle.admission.availability import Availability
+from descheduler.cycle.admission.backoffs import Backoffs, Breaker
 from descheduler.cycle.admission.budgets import Budgets
 from descheduler.cycle.admission.exemptions import Exemptions
 from descheduler.cycle.admission.limits import Limits
-from descheduler.cycle.admission.pace import Pace
-from descheduler.cycle.admission.rule import Refusal, Rule
-from descheduler.cycle.admission.setbacks import Setbacks
+from descheduler.cycle.admission.other_runs import OtherRuns
+from descheduler.cycle.admission.pace import Pace, TimeLeft
+from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.admission.surge import why_no_surge
 from descheduler.cycle.admission.windows import Windows
-from descheduler.cycle.gateway import Gateway
-from descheduler.cycle.history.history import History
-from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.moves.move import Method, Move
-from descheduler.placement.projection import Projection
+from descheduler.cycle.moves.table import Row
+from descheduler.cycle.state import CycleState
 from descheduler.plugins.interface.cycle import Eviction
-from descheduler.policy.disruption import Disruption
-from descheduler.policy.model import Settings
 from descheduler.reasons import Reason, as_reason
 
 if TYPE_CHECKING:
     from descheduler.placement.forecaster import Prospect
 
-FUTILE_CODE = "futile"
+# A move that nobody follows stays claimed for as long as its request could take.
+_UNFOLLOWED_CLAIM_SECONDS = 60
 
 
 class Verdict(NamedTuple):
@@ -36,82 +36,100 @@ class Verdict(NamedTuple):
 
 
 class Admission:
-    def __init__(
-        self,
-        settings: Settings,
-        projection: Projection,
-        gateway: Gateway,
-        history: History,
-        journal: Journal,
-        deadline: float | None,
-    ) -> None:
-        self._settings, self._projection, self._gateway = settings, projection, gateway
-        self.following = settings.follows_moves
-        self.enforcing = settings.placement.mode == "Enforce"
-        disruption = settings.disruption or Disruption()
-        self.pace = Pace(disruption.wait_seconds, len(projection.cluster.nodes.by_name), gateway.elapsed, deadline)
-        self.setbacks = Setbacks(disruption.backoff_seconds, history, projection, journal, gateway.now)
-        self.limits, self.budgets = Limits(settings, projection), Budgets(projection)
-        self._windows = Windows(disruption.windows, gateway.now)
-        self._availability = Availability(settings.disruption, projection, self.pace.under_way)
-        cautions: list[Rule] = [Exemptions(projection), self._windows, self.setbacks] if settings.disruption else []
-        self.rules: list[Rule] = [*cautions, self.limits, self._availability, self.budgets]
-        """In the order in which they are asked. The pace and the forecast come after them."""
+    def __init__(self, state: CycleState) -> None:
+        self._state, self._projection, self._table = state, state.projection, state.table
+        self._following, self.enforcing = state.settings.follows_moves, state.settings.placement.mode == "Enforce"
+        self._limits, self._availability, self._budgets = Limits(state), Availability(state), Budgets(state)
+        self._breaker, self._time_left, self._pace = Breaker(state), TimeLeft(state), Pace(state)
+        timely = [Windows(state), self._breaker, Backoffs(state)] if state.settings.disruption else []
+        cautions = [OtherRuns(state), Exemptions(state), *timely] if state.settings.disruption else []
+        self._standing_rules = [*cautions, self._limits, self._availability, self._budgets]
+        # A cycle of one wave leaves budgets to the server, whose view of them is the latest.
+        self._rules = (
+            [*self._standing_rules, self._time_left, self._pace] if self._following else self._standing_rules[:-1]
+        )
+        self._rules_at_sending = [*timely, self._time_left] if self._following else timely
         self.wave = 0
 
     def begin_wave(self) -> None:
         self.wave += 1
-        for rule in self.rules:
-            rule.begin_wave()
+        self._table.charged_in_wave.clear()
+        self._availability.begin_wave()
 
     def move_for(self, eviction: Eviction, profile: str, plugin: str) -> Move:
-        pod, disruption, cluster = eviction.pod, self._settings.disruption, self._projection.cluster
-        workload = cluster.workloads.of(pod)
-        strength = self._availability.strength_of(workload)
-        surges = disruption is not None and disruption.lone_replica == "Surge" and strength.wanted == 1 and pod.serving
-        method: Method = "surge" if surges and not why_no_surge(cluster, pod, workload) else "evict"
+        pod, state = eviction.pod, self._state
+        workload = state.workloads.of(pod)
+        replicas = self._availability.replicas_of(workload)
+        surges = state.disruption.lone_replica == "Surge" and replicas.wanted == 1 and pod.serving
+        method: Method = "surge" if surges and not why_no_surge(self._projection.cluster, pod) else "evict"
         reason = as_reason(eviction.reason, plugin)
-        return Move(
-            pod, workload, profile, plugin, reason, eviction.goal, self.wave, self._gateway.now(), strength, method
-        )
+        return Move(pod, workload, profile, plugin, reason, eviction.goal, self.wave, state.now(), replicas, method)
 
     def judge(self, move: Move) -> Verdict:
-        for rule in self.rules:
-            # A cycle of one wave leaves budgets to the server, whose view of them is the latest.
-            if (rule is not self.budgets or self.following) and (refusal := rule.refusal(move)):
-                return Verdict(move, refusal)
-        if self.following and (refusal := self.pace.refusal(move)):
+        """The first refusal of a rule, or else what the forecast says."""
+        if refusal := next(_refusals(self._rules, move), None):
             return Verdict(move, refusal)
         prospect = self._projection.forecast(move.pod, move.goal, surge=move.method == "surge")
         if prospect is None:
             return Verdict(move, self._refusal_without_forecast(move))
         forecast = prospect.forecast
-        if self._settings.placement.mode != "Disabled":
+        if self._state.settings.placement.mode != "Disabled":
             move = replace(move, forecast=forecast)
         no_room_for_both = move.method == "surge" and forecast.outcome == "pending"
         if forecast.futile and (self.enforcing or no_room_for_both):
-            return Verdict(move, Refusal(Reason(FUTILE_CODE, forecast.futile), passing=True, about_this_pod=True))
+            return Verdict(
+                move, Refusal(Reason("futile", forecast.futile), "skipped", AskAgain.AFTER_OTHER_MOVES, "pod")
+            )
         return Verdict(move, None, prospect)
 
+    def refusal_in_turn(self, move: Move) -> Refusal | None:
+        """What would still refuse the move once it had waited for those before it."""
+        waits = AskAgain.AFTER_OTHER_MOVES if self._following else AskAgain.NEVER
+        return next((each for each in _refusals(self._standing_rules, move) if not each.ask_again & waits), None)
+
     def refusal_at_sending(self, move: Move) -> Refusal | None:
-        """The rules that time alone can turn, asked again after the wait for the rate limit."""
-        return self._windows.refusal(move) or (self.pace.too_late(move) if self.following else None)
+        """The rules that time or another job can turn while the move waits to be sent."""
+        return next(_refusals(self._rules_at_sending, move), None)
+
+    def server_is_likely_to_refuse(self, move: Move) -> bool:
+        return not self._following and self._budgets.refusal(move) is not None
+
+    def row_for(self, move: Move) -> Row:
+        state, awaited = self._state, self._following and move.expects_replacement
+        patience = state.disruption.wait_seconds if awaited else _UNFOLLOWED_CLAIM_SECONDS
+        charges = tuple(charge for rule in self._standing_rules for charge in rule.charges(move))
+        record = state.maker.record_of(move, patience, awaited=awaited)
+        return Row(record, move.workload, move, self._projection.cluster.nodes, charges)
 
     def reserve(self, verdict: Verdict) -> None:
-        for rule in self.rules:
-            rule.reserve(verdict.move)
-        if self.following:
-            self.pace.reserve(verdict.move)
+        """The move is admitted, and counts as made from now on."""
+        self._table.add(self.row_for(verdict.move))
         self._projection.reserve(verdict.move.pod, verdict.prospect)
 
     def release(self, move: Move, *, vanished: bool = False) -> None:
         """With `vanished`, something else had removed the pod, so its workload is one short all the same."""
-        for rule in (*self.rules, self.pace):
-            if not (vanished and rule is self._availability):
-                rule.release(move)
+        self._table.withdraw(self._table.rows[move.pod.key])
+        self._table.charge(self._availability.charges(move) if vanished else ())
         self._projection.release(move.pod, vanished=vanished)
+
+    def count_against_limits(self, pod: Pod) -> None:
+        self._table.charge(self._limits.binding(pod))
+
+    def has_room(self) -> bool:
+        return self._pace.has_room()
+
+    def is_closed(self) -> bool:
+        """Whether this cycle can start no more moves."""
+        return self._time_left.has_run_out() or self._breaker.has_tripped()
+
+    def why_the_breaker_is_open(self) -> str | None:
+        return self._breaker.why_open()
 
     def _refusal_without_forecast(self, move: Move) -> Refusal | None:
         if self._projection.fault and (self.enforcing or move.method == "surge"):
             return Refusal(Reason("no-forecast", f"the forecast failed, so it stays ({self._projection.fault})"))
         return None
+
+
+def _refusals(rules: Iterable[Rule], move: Move) -> Iterator[Refusal]:
+    return (refusal for rule in rules if (refusal := rule.refusal(move)))

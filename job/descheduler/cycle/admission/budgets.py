@@ -1,85 +1,64 @@
 """PodDisruptionBudgets, applied as the API server applies them."""
 
 from collections import Counter
+from collections.abc import Hashable, Iterable
 
-from descheduler.cluster.changes import Name, name_of
+from descheduler.cluster.changes import name_of
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Budget
-from descheduler.cluster.pod import Pod
-from descheduler.cycle.admission.rule import Refusal, Rule
+from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.moves.move import Move
-from descheduler.placement.projection import Projection
 from descheduler.reasons import Reason
 
 BUDGET_CODE = "budget"
 
 
-def several_budgets(names: list[str]) -> Reason:
-    return Reason("several-budgets", f"more than one PodDisruptionBudget selects it: {', '.join(names)}")
-
-
 class Budgets(Rule):
-    def __init__(self, projection: Projection) -> None:
-        self._projection = projection
-        self._spent: Counter[Name] = Counter()
-        self._drawn_on: Counter[Name] = Counter()
-        """The same for the whole cycle. A budget's own status shows what earlier waves have spent."""
+    """A budget's own status shows what earlier waves have spent."""
 
     def refusal(self, move: Move) -> Refusal | None:
-        budgets = self._applying(move)
-        if len(budgets) > 1:
-            return Refusal(several_budgets([budget.metadata.name for budget in budgets]), "blocked")
-        for budget in budgets:
-            name, status, spent = (
-                f"the PodDisruptionBudget {budget.metadata.name}",
-                budget.status,
-                self._spent[name_of(budget)],
-            )
-            if status.observed_generation < budget.metadata.generation:
-                why = f"{name} has changed, and its status is not yet up to date"
-            elif status.disruptions_allowed <= spent:
-                healthy = status.current_healthy - spent
-                why = f"{name} allows no more disruptions: {healthy} healthy, {status.desired_healthy} needed"
-            else:
-                return None
-            return Refusal(
-                Reason(BUDGET_CODE, why), "blocked", counted=True, passing=self._drawn_on[name_of(budget)] > 0
-            )
-        return None
+        budgets = budgets_that_apply(self._state.projection.cluster, move)
+        why = why_budgets_refuse(budgets, self._table.charged_in_wave)
+        if why is None or why.code != BUDGET_CODE:
+            return Refusal(why, "blocked") if why else None
+        ask_again = AskAgain.WHEN_ANSWERED | AskAgain.WHEN_ITS_BUDGET_RECOVERS
+        if self._table.charged[charge_for(budgets[0])] > 0:
+            ask_again |= AskAgain.AFTER_OTHER_MOVES
+        return Refusal(why, "blocked", ask_again)
 
-    def is_short_of_pods(self, pod: Pod) -> bool:
-        """Whether a budget of the pod would allow more once the pods that it expects are healthy, or are counted."""
-        return any(
-            budget.status.observed_generation < budget.metadata.generation
-            or budget.status.expected_pods > max(budget.status.desired_healthy, budget.status.current_healthy)
-            for budget in self._projection.cluster.budgets_of(pod)
-        )
+    def charges(self, move: Move) -> Iterable[Hashable]:
+        return map(charge_for, budgets_that_apply(self._state.projection.cluster, move))
 
-    def was_drawn_on(self, pod: Pod) -> bool:
-        return any(self._drawn_on[name_of(budget)] > 0 for budget in self._projection.cluster.budgets_of(pod))
 
-    def reserve(self, move: Move) -> None:
-        for budget in self._applying(move):
-            self._spent[name_of(budget)] += 1
-            self._drawn_on[name_of(budget)] += 1
+def charge_for(budget: Budget) -> Hashable:
+    return "budget", name_of(budget)
 
-    def release(self, move: Move) -> None:
-        for budget in self._applying(move):
-            self._spent[name_of(budget)] -= 1
-            self._drawn_on[name_of(budget)] -= 1
 
-    def begin_wave(self) -> None:
-        self._spent.clear()
-
-    def _applying(self, move: Move) -> list[Budget]:
-        pod = move.pod
-        if move.method == "surge" or not pod.active or pod.status.phase == "Pending":
+def budgets_that_apply(cluster: Cluster, move: Move) -> list[Budget]:
+    pod = move.pod
+    if move.method == "surge" or not pod.active or pod.status.phase == "Pending":
+        return []
+    budgets = cluster.budgets_of(pod)
+    if len(budgets) == 1 and not pod.status.ready:
+        spec, status = budgets[0].spec, budgets[0].status
+        if spec.unhealthy_pod_eviction_policy == "AlwaysAllow" or status.current_healthy >= status.desired_healthy > 0:
             return []
-        budgets = self._projection.cluster.budgets_of(pod)
-        if len(budgets) == 1 and not pod.status.ready:
-            spec, status = budgets[0].spec, budgets[0].status
-            if (
-                spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
-                or status.current_healthy >= status.desired_healthy > 0
-            ):
-                return []
-        return budgets
+    return budgets
+
+
+def why_budgets_refuse(budgets: list[Budget], charged: Counter[Hashable]) -> Reason | None:
+    """`charged` counts the evictions that their statuses don't show yet."""
+    if len(budgets) != 1:
+        return several_budgets([budget.metadata.name for budget in budgets]) if budgets else None
+    budget = budgets[0]
+    name, status, spent = f"the PodDisruptionBudget {budget.metadata.name}", budget.status, charged[charge_for(budget)]
+    if status.observed_generation < budget.metadata.generation:
+        return Reason(BUDGET_CODE, f"{name} has changed, and its status is not yet up to date")
+    if status.disruptions_allowed <= spent:
+        counts = f"{status.current_healthy - spent} healthy, {status.desired_healthy} needed"
+        return Reason(BUDGET_CODE, f"{name} allows no more disruptions: {counts}")
+    return None
+
+
+def several_budgets(names: list[str]) -> Reason:
+    return Reason("several-budgets", f"more than one PodDisruptionBudget selects it: {', '.join(names)}")

@@ -1,83 +1,72 @@
 """How many moves may be waiting for their replacements at once."""
 
-from collections import Counter
-from collections.abc import Callable
-
-from descheduler.cluster.workloads import Workload
-from descheduler.cycle.admission.rule import Refusal, Rule
-from descheduler.cycle.moves.move import Move, Replacement
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
+from descheduler.cycle.moves.move import Move
+from descheduler.cycle.state import CycleState
 from descheduler.reasons import Reason
 from descheduler.wording import age
 
-WAVE_FULL, OUT_OF_TIME = "wave-full", "out-of-time"
 MARGIN_SECONDS = 2
 """What a move needs beyond `waitForReady`: time to be sent, and to be judged."""
-_LEAST_GREATEST_WIDTH, _NODES_PER_MOVE = 32, 10
+_MIN_CONCURRENCY_CAP, _NODES_PER_MOVE = 32, 10
+_PROOF_SECONDS = 3600
 
 
 class Pace(Rule):
     """A cycle starts with one move, adds one for each success, and halves that after a failure."""
 
-    def __init__(
-        self, wait_seconds: float, node_count: int, elapsed: Callable[[], float], deadline: float | None
-    ) -> None:
-        """`deadline` is the time, on the clock of `elapsed`, at which the --timeout passes."""
-        self._wait_seconds, self._elapsed, self._deadline = wait_seconds, elapsed, deadline
-        self._width, self._greatest_width = 1, max(_LEAST_GREATEST_WIDTH, node_count // _NODES_PER_MOVE)
-        self._started: dict[Move, float] = {}
-        self._by_workload: Counter[Workload] = Counter()
+    def __init__(self, state: CycleState) -> None:
+        super().__init__(state)
+        self._cap = max(_MIN_CONCURRENCY_CAP, len(state.projection.cluster.nodes.by_name) // _NODES_PER_MOVE)
+        self._width, self._last_failed, self._endings_counted = 1, False, 0
         self._proven: set[Workload] = set()
-        self._last_failed = False
 
     def refusal(self, move: Move) -> Refusal | None:
-        if late := self.too_late(move):
-            return late
-        if not _is_paced(move):
+        if not (move.pod.serving and move.expects_replacement):
             return None
-        if self._by_workload[move.workload] and move.workload not in self._proven:
-            return Refusal(Reason("first-move", "it waits for its workload's first move to succeed"), passing=True)
-        if not self.has_room():
-            return Refusal(Reason(WAVE_FULL, "it waits for earlier moves to finish"), counted=True, passing=True)
+        has_room = self.has_room()
+        if self._table.paced_by_workload[move.workload] and move.workload not in self._proven:
+            why = Reason("first-move", "it waits for its workload's first move to succeed")
+            return Refusal(why, ask_again=AskAgain.AFTER_OTHER_MOVES)
+        if not has_room:
+            why = Reason("wave-full", "it waits for earlier moves to finish")
+            return Refusal(why, ask_again=AskAgain.WHEN_ANSWERED | AskAgain.AFTER_OTHER_MOVES, concerns="wave")
         return None
-
-    def too_late(self, move: Move) -> Refusal | None:
-        if move.expects_replacement and self.is_out_of_time():
-            why = f"less than waitForReady ({age(self._wait_seconds)}) is left of --timeout; it waits for the next run"
-            return Refusal(Reason(OUT_OF_TIME, why))
-        return None
-
-    def is_out_of_time(self) -> bool:
-        return self._deadline is not None and self._elapsed() + self._wait_seconds + MARGIN_SECONDS > self._deadline
 
     def has_room(self) -> bool:
         """One slow workload must not hold up the rest, so while every move is slow, one more may start."""
-        if len(self._started) != self._width or self._last_failed:
-            return len(self._started) < self._width
-        return self._elapsed() - next(reversed(self._started.values())) > min(30, self._wait_seconds / 3)
+        self._count_endings()
+        under_way = self._table.paced.values()
+        if len(under_way) != self._width or self._last_failed:
+            return len(under_way) < self._width
+        latest = max(row.record.sent_at for row in under_way)
+        return self._state.now() - latest > min(30, self._state.disruption.wait_seconds / 3)
 
-    def under_way(self, workload: Workload) -> int:
-        return self._by_workload[workload]
-
-    def reserve(self, move: Move) -> None:
-        if _is_paced(move):
-            self._started[move] = self._elapsed()
-            self._by_workload[move.workload] += 1
-
-    def release(self, move: Move) -> None:
-        if self._started.pop(move, None) is not None:
-            self._by_workload[move.workload] -= 1
-
-    def ended(self, move: Move, replacement: Replacement) -> None:
-        if move not in self._started:
-            return
-        self.release(move)
-        if replacement.failed:
-            self._width, self._last_failed = max(1, self._width // 2), True
-        elif replacement.outcome == "ready":
-            self._width, self._last_failed = min(self._greatest_width, self._width + 1), False
-            self._proven.add(move.workload)
+    def _count_endings(self) -> None:
+        for row in self._table.ended[self._endings_counted :]:
+            record = row.record
+            if record.failed:
+                self._width, self._last_failed = max(1, self._width // 2), True
+            # An old success of a run that was killed says nothing about the cluster today.
+            elif record.is_paced and record.outcome == "ready" and self._state.now() - record.deadline < _PROOF_SECONDS:
+                self._width, self._last_failed = min(self._cap, self._width + 1), False
+                self._proven.add(row.workload)
+        self._endings_counted = len(self._table.ended)
 
 
-def _is_paced(move: Move) -> bool:
-    """A pod that isn't Ready costs nothing, and what becomes of its replacement proves nothing."""
-    return move.pod.serving and move.expects_replacement
+class TimeLeft(Rule):
+    """No move starts that the --timeout could cut short."""
+
+    def refusal(self, move: Move) -> Refusal | None:
+        if move.expects_replacement and self.has_run_out():
+            wait = age(self._state.disruption.wait_seconds)
+            why = f"less than waitForReady ({wait}) is left of --timeout; it waits for the next run"
+            return Refusal(Reason("out-of-time", why))
+        return None
+
+    def has_run_out(self) -> bool:
+        state = self._state
+        return (
+            state.deadline is not None and state.now() + state.disruption.wait_seconds + MARGIN_SECONDS > state.deadline
+        )

@@ -1,33 +1,41 @@
 """What every rule of admission has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from enum import Flag, auto
 from typing import Literal, NamedTuple
 
 from descheduler.cycle.moves.move import Move
+from descheduler.cycle.state import CycleState
 from descheduler.reasons import Reason
+
+
+class AskAgain(Flag):
+    """When a refusal may lift."""
+
+    NEVER = 0
+    WHEN_ANSWERED = auto()
+    """It rests on a count of moves, so it may lift if one that is still in flight is refused."""
+    AFTER_OTHER_MOVES = auto()
+    WHEN_ITS_BUDGET_RECOVERS = auto()
 
 
 class Refusal(NamedTuple):
     why: Reason
     result: Literal["skipped", "blocked"] = "skipped"
-    counted: bool = False
-    """It rests on a count of moves, so it may lift if one that is still unanswered is refused."""
-    passing: bool = False
-    """It lifts once the moves that are under way have finished."""
-    about_this_pod: bool = False
-    """The plugin may do well to offer another candidate in its place."""
+    ask_again: AskAgain = AskAgain.NEVER
+    concerns: Literal["pod", "group", "wave", "cycle"] = "group"
+    """With `pod`, the plugin may do well to offer another candidate. After `wave` or `cycle`, none would pass."""
 
 
 class Rule(ABC):
+    def __init__(self, state: CycleState) -> None:
+        self._state, self._table = state, state.table
+
     @abstractmethod
     def refusal(self, move: Move) -> Refusal | None:
         """Why the move can't be made now. It changes nothing."""
 
-    def reserve(self, move: Move) -> None:  # noqa: B027
-        """The move is admitted, and counts as made from now on."""
-
-    def release(self, move: Move) -> None:  # noqa: B027
-        """A reserved move didn't happen after all."""
-
-    def begin_wave(self) -> None:  # noqa: B027
-        """The cluster has been brought up to date."""
+    def charges(self, move: Move) -> Iterable[Hashable]:
+        """What the move draws on. The table counts that for as long as the move stands."""
+        return ()

@@ -4,18 +4,18 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Deployment
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import NumberOrShare
-from descheduler.cluster.workloads import Workload
 
 _SHAREABLE = {"ReadWriteMany", "ReadOnlyMany"}
 
 
-def why_no_surge(cluster: Cluster, pod: Pod, workload: Workload) -> str | None:
-    deployment = cluster.workloads.object_of(workload)
+def why_no_surge(cluster: Cluster, pod: Pod) -> str | None:
+    workload = cluster.workloads.of(pod)
+    deployment = workload.own
     if not isinstance(deployment, Deployment):
         return "its Deployment was not read" if workload.kind == "Deployment" else "no Deployment owns it"
     if why := why_its_rollout_would_not_do(deployment):
         return why
-    if cluster.workloads.is_rolling_out(workload):
+    if workload.is_rolling_out:
         return "its Deployment is in a rollout"
     for name in pod.spec.claim_names:
         claim = cluster.claims.get((pod.namespace, name))

@@ -1,11 +1,10 @@
 """A pod that some window selects goes only while a window that selects it is open."""
 
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from descheduler.cycle.admission.rule import Refusal, Rule
 from descheduler.cycle.moves.move import Move
-from descheduler.policy.disruption import Window
+from descheduler.cycle.state import CycleState
 from descheduler.reasons import Reason
 from descheduler.wording import rfc3339
 
@@ -13,21 +12,22 @@ WINDOW_CODE = "window"
 
 
 class Windows(Rule):
-    def __init__(self, windows: Sequence[Window], now: Callable[[], float]) -> None:
-        self._windows, self._now = windows, now
-        self._scopes = [window.scope() for window in windows]
+    def __init__(self, state: CycleState) -> None:
+        super().__init__(state)
+        self._windows = state.disruption.windows
+        self._scopes = [window.scope() for window in self._windows]
         self._opens_at = lru_cache(maxsize=256)(self._next_open_moment)
 
     def refusal(self, move: Move) -> Refusal | None:
         selecting = [number for number, scope in enumerate(self._scopes) if move.pod in scope]
         if not (selecting and move.pod.active):
             return None
-        now = int(self._now())
+        now = int(self._state.now())
         openings = [moment for number in selecting if (moment := self._opens_at(number, now)) is not None]
         if now in openings:
             return None
         when = f"; the next opens at {rfc3339(min(openings))}" if openings else ""
-        return Refusal(Reason(WINDOW_CODE, f"none of its windows is open{when}"), about_this_pod=True)
+        return Refusal(Reason(WINDOW_CODE, f"none of its windows is open{when}"), concerns="pod")
 
     def _next_open_moment(self, number: int, now: int) -> float | None:
         window = self._windows[number]

@@ -1,4 +1,4 @@
-"""The record of one cycle. The report, spans, logs, Events, metrics and history are all derived from it."""
+"""The record of one cycle. The report, spans, logs, Events and metrics are all derived from it."""
 
 import time
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from descheduler.cycle.moves.move import Answer, Move, Replacement
+from descheduler.cycle.moves.record import MoveRecord
 from descheduler.plugins.interface.cycle import UsageChart
 from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
@@ -104,6 +105,20 @@ class Abandoned(Entry):
 class Followed(Entry):
     move: Move
     replacement: Replacement
+
+
+@dataclass(frozen=True, slots=True)
+class Adopted(Entry):
+    """A move of another run: when this one begins to follow it, and again when it has judged it."""
+
+    record: MoveRecord
+
+
+@dataclass(frozen=True, slots=True)
+class SettledElsewhere(Entry):
+    """Another run reports how this pod's move ended, or the move was never made."""
+
+    pod_key: str
 
 
 @dataclass(frozen=True, slots=True)

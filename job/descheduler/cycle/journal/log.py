@@ -5,6 +5,7 @@ import logging
 from descheduler.cycle.journal import entries
 from descheduler.cycle.journal.entries import Entry
 from descheduler.cycle.moves.move import Move
+from descheduler.cycle.moves.record import UNDECIDED
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,12 @@ class JournalLog:
                     "seconds": round(end.seconds, 1),
                 }
                 _log_move(level, "followed", move, detail=end.detail, **fields)
+            case entries.Adopted(record):
+                verb = "adopted the move of" if record.outcome == UNDECIDED else "followed"
+                ending = {"outcome": record.outcome, "detail": record.detail} if record.outcome != UNDECIDED else {}
+                known = {"workload": record.workload, "replacement": record.replacement, "begun_by": record.trace_id}
+                level = logging.WARNING if record.failed else logging.INFO
+                log.log(level, "%s %s", verb, record.pod, extra={"fields": known | ending})
             case entries.Steered(nodes, tainted):
                 log.info(
                     "%s the steering taint",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from descheduler.cluster.pod import RESTARTED_AT, Pod
-from descheduler.cluster.workloads import Workload
+from descheduler.cluster.workload import Workload
 from descheduler.placement.forecast import Forecast
 from descheduler.placement.goal import Goal
 from descheduler.reasons import Reason
@@ -14,7 +14,7 @@ Method = Literal["evict", "surge"]
 Result = Literal["evicted", "planned", "blocked", "skipped", "failed"]
 
 
-class Strength(NamedTuple):
+class ReplicaCounts(NamedTuple):
     """A workload's replicas at the moment when one of its pods is to go."""
 
     wanted: int
@@ -40,15 +40,18 @@ class Move:
     wave: int
     at: float
     """When it was decided, by the cluster's clock."""
-    strength: Strength
+    replicas: ReplicaCounts
     method: Method = "evict"
     forecast: Forecast | None = None
 
     @property
+    def is_recreated(self) -> bool:
+        forecast_gone = self.forecast is not None and self.forecast.outcome == "gone"
+        return self.pod.live and self.pod.controller is not None and self.workload.recreates_pods and not forecast_gone
+
+    @property
     def expects_replacement(self) -> bool:
-        owner = self.pod.controller
-        recreated = self.forecast is None or self.forecast.outcome != "gone"
-        return self.pod.live and owner is not None and owner.kind != "Node" and recreated
+        return self.is_recreated and self.workload.owes_replacement
 
     @property
     def costs_a_ready_pod(self) -> bool:
@@ -66,7 +69,7 @@ class Answer(NamedTuple):
     detail: Reason | None = None
     unsure: bool = False
     """It may have happened all the same, so it counts against the limits."""
-    lasting: bool = False
+    fatal: bool = False
     """Every later eviction would fail in the same way."""
     background: bool = False
     withdrawn: bool = False
@@ -81,10 +84,12 @@ class Answer(NamedTuple):
 class Replacement:
     """How a followed move ended."""
 
-    outcome: Literal["ready", "futile", "unready", "pending", "missing"]
+    outcome: str
     pod: str | None
     node: str | None
     seconds: float
     detail: str | None = None
     failed: bool = False
     """False too where the move is not to blame, as when its workload was deleted meanwhile."""
+    taken_back: bool = False
+    """It was a surge, and the old pod stays."""

@@ -11,11 +11,9 @@ from descheduler.cluster.pod import Pod
 from descheduler.cycle.acting.mover import Mover
 from descheduler.cycle.acting.steering import Steering
 from descheduler.cycle.admission.admission import Admission
-from descheduler.cycle.journal.entries import Journal
-from descheduler.cycle.stop import Stop
+from descheduler.cycle.admission.trial import AdmissionTrial
+from descheduler.cycle.state import CycleState
 from descheduler.cycle.waves.filters import FilterChain
-from descheduler.cycle.waves.trial import AdmissionTrial
-from descheduler.placement.projection import Projection
 from descheduler.placement.queries import PlacementQueries
 from descheduler.plugins.interface.cycle import Cycle, Eviction, Outcome, Trial, UsageChart
 from descheduler.plugins.interface.plugin import Strategy
@@ -25,21 +23,27 @@ from descheduler.plugins.interface.plugin import Strategy
 class WaveContext:
     """What all the plugins of one wave work with."""
 
-    projection: Projection
+    state: CycleState
     node_set: NodeSet
     nodes: dict[str, Node]
     now: float
     admission: Admission
     mover: Mover
     steering: Steering
-    journal: Journal
-    stop: Stop
     progress: Callable[[str], None]
+
+    def is_replacement(self, pod: Pod) -> bool:
+        """Whether it is newer than a move of its workload. The first wave of a cycle has seen none of its own."""
+        state = self.state
+        if self.admission.wave == 1 and not state.table.moves_of_others:
+            return False
+        first = state.table.first_of(state.workloads.of(pod))
+        return first is not None and first.is_older_than(pod)
 
 
 class PluginCycle(Cycle):
     def __init__(self, wave: WaveContext, profile: str, name: str, plugin: Strategy[Any], filters: FilterChain) -> None:
-        projection = wave.projection
+        projection = wave.state.projection
         super().__init__(projection.cluster, wave.node_set, wave.now, frozenset(projection.gone))
         self.nodes = wave.nodes
         self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
@@ -69,7 +73,7 @@ class PluginCycle(Cycle):
         return self.filters.objection("preEvictionFilter", self, pod) is None
 
     def is_replacement(self, pod: Pod) -> bool:
-        return pod.key in self._wave.projection.replacements
+        return self._wave.is_replacement(pod)
 
     def evicted_in_earlier_waves(self, node: Node) -> int:
         own = self._profile, self._name
@@ -80,14 +84,14 @@ class PluginCycle(Cycle):
 
     @contextmanager
     def trial(self) -> Iterator[Trial]:
-        trial = AdmissionTrial(self._wave.admission, self._wave.projection, self._obstacle)
+        trial = AdmissionTrial(self._wave.state, self._wave.admission, self._obstacle)
         try:
             yield trial
         finally:
             trial.roll_back()
 
     def replacements_are_headed_for(self, node: Node) -> bool:
-        return self._wave.projection.forecasting and bool(self.placement.receiving_nodes() & node.bit)
+        return self._wave.state.projection.forecasting and bool(self.placement.receiving_nodes() & node.bit)
 
     def plan_to_empty(self, nodes: NodeSet, already_empty: NodeSet) -> None:
         names, empty = ({node.name for node in self.cluster.nodes.members(each)} for each in (nodes, already_empty))
@@ -103,7 +107,7 @@ class PluginCycle(Cycle):
         self.node_notes[node.name] = text
 
     def warn(self, text: str) -> None:
-        self._wave.journal.warn(f"{self._name}: {text}")
+        self._wave.state.journal.warn(f"{self._name}: {text}")
 
     def chart(self, chart: UsageChart) -> None:
         self.drawn_chart = chart
@@ -121,7 +125,7 @@ class PluginCycle(Cycle):
         return self.evictable(eviction.pod) and self.passes_pre_eviction_filters(eviction.pod)
 
     def _obstacle(self, pod: Pod) -> str | None:
-        self._wave.stop.check()
+        self._wave.state.stop.check()
         if pod not in self.scope or pod.node not in self.nodes:
             return f"{pod} is out of scope"
         objection = self.filters.objection("filter", self, pod) or self.filters.objection(
@@ -129,7 +133,7 @@ class PluginCycle(Cycle):
         )
         if objection is not None:
             return f"{pod} is protected ({objection})"
-        if pod in self._wave.projection.gone:
+        if pod in self._wave.state.projection.gone:
             return f"{pod} has already gone"
         settled = self._wave.mover.settled.get(pod.key)
         return f"{pod} was refused: {settled[1].detail}" if settled else None

@@ -28,7 +28,7 @@ class Wave:
     def __init__(self, context: WaveContext, explainer: Explainer, is_own_pod: Callable[[Pod], bool]) -> None:
         self._context, self._journal, self._explainer, self._is_own_pod = (
             context,
-            context.journal,
+            context.state.journal,
             explainer,
             is_own_pod,
         )
@@ -39,7 +39,7 @@ class Wave:
             for operation in _OPERATIONS:
                 for profile in pipeline.profiles:
                     for slot in profile.slots[operation]:
-                        self._context.stop.check()
+                        self._context.state.stop.check()
                         self._run_plugin(profile, slot, operation)
 
     def _run_plugin(self, profile: ProfileSlots, slot: Slot, operation: Point) -> None:
@@ -79,7 +79,7 @@ class Wave:
             return _TERMINATING
         if self._is_own_pod(pod):
             return _OWN_POD
-        if pod.uid in self._context.projection.replacements:
+        if self._context.is_replacement(pod):
             return _REPLACEMENT
         if rule := pod.spec.unfamiliar_rule:
             return Reason("caution", f"caution: this version doesn't know its {rule}")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import yaml
 
+from descheduler.cluster.decoding import without_nulls
 from descheduler.errors import KubeconfigError
 from descheduler.wording import did_you_mean
 
@@ -108,7 +109,7 @@ def unusable(path: Path, cause: str) -> KubeconfigError:
 def _read(path: Path) -> _File:
     try:
         loaded = yaml.load(path.read_bytes(), yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader)
-        return msgspec.convert(_without_nulls(loaded or {}), _File)
+        return msgspec.convert(without_nulls(loaded or {}), _File)
     except OSError as error:
         raise KubeconfigError(f"{path}: cannot read the kubeconfig: {error.strerror}") from error
     except yaml.YAMLError as error:  # Its own message would quote the file, and with it a token.
@@ -128,9 +129,3 @@ def _find(files: dict[Path, _File], kind: str, name: str, declared: type[T]) -> 
                 raise unusable(path, f'the {kind} "{name}": {error}') from error
     hint = did_you_mean(name, (str(entry.get("name")) for entry, _ in entries))
     raise unusable(next(iter(files)), f'it has no {kind} "{name}"{hint}')
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -12,7 +12,7 @@ import urllib3
 
 from descheduler.errors import KubeconfigError
 
-_CONNECTIONS = 32  # Evictions in flight, watches, and the threads that write Events.
+_CONNECTIONS = 48  # Evictions or taints in flight, watches, and the threads that write Events.
 
 
 def tls_context(*, authority: bytes | None = None, verify: bool = True) -> ssl.SSLContext:

@@ -5,27 +5,26 @@ from collections.abc import Callable
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.admission.admission import Admission
-from descheduler.cycle.moves.move import Move
+from descheduler.cycle.admission.limits import LIMIT_CODES
+from descheduler.cycle.state import CycleState
 from descheduler.placement.goal import Goal
-from descheduler.placement.projection import Projection
 from descheduler.plugins.interface.cycle import Eviction, Trial
 
 
 class AdmissionTrial(Trial):
     """With waves, it supposes that each move waits its turn, so only what would still hold then refuses it."""
 
-    def __init__(self, admission: Admission, projection: Projection, obstacle: Callable[[Pod], str | None]) -> None:
-        self._admission, self._projection, self._obstacle = admission, projection, obstacle
+    def __init__(self, state: CycleState, admission: Admission, obstacle: Callable[[Pod], str | None]) -> None:
+        self._state, self._projection, self._admission, self._obstacle = state, state.projection, admission, obstacle
         self._undo_steps: list[Callable[[], None]] = []
 
     def move(self, pod: Pod, goal: Goal, *, forecast: bool = True) -> str | None:
         if obstacle := self._obstacle(pod):
             return obstacle
-        admission, in_turn = self._admission, self._admission.following
+        admission, in_turn = self._admission, self._state.settings.follows_moves
         move = admission.move_for(Eviction(pod, "", goal), "", "")
-        for rule in admission.rules:
-            if (refusal := rule.refusal(move)) and not (in_turn and refusal.passing):
-                return str(refusal.why) if rule is admission.limits else f"for {pod}, {refusal.why}"
+        if refusal := admission.refusal_in_turn(move):
+            return str(refusal.why) if refusal.why.code in LIMIT_CODES else f"for {pod}, {refusal.why}"
         if forecast and self._projection.forecasting:
             forecaster = self._projection.forecaster
             prospect = forecaster.forecast(pod, goal, surge=move.method == "surge", in_turn=in_turn)
@@ -33,9 +32,8 @@ class AdmissionTrial(Trial):
                 return f"{pod} {prospect.forecast.futile}"
             forecaster.commit(pod, prospect, in_turn=in_turn)
             self._undo_steps.append(lambda: forecaster.undo(pod, in_turn=in_turn))
-        for rule in admission.rules:
-            rule.reserve(move)
-        self._undo_steps.append(lambda: self._release(move))
+        self._state.table.add(row := admission.row_for(move))
+        self._undo_steps.append(lambda: self._state.table.withdraw(row))
         return None
 
     def place(self, pod: Pod, node: Node) -> None:
@@ -49,7 +47,3 @@ class AdmissionTrial(Trial):
     def roll_back(self, mark: int = 0) -> None:
         while len(self._undo_steps) > mark:
             self._undo_steps.pop()()
-
-    def _release(self, move: Move) -> None:
-        for rule in self._admission.rules:
-            rule.release(move)

@@ -1,0 +1,153 @@
+"""A workload, and how each kind of it behaves."""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from descheduler.cluster.objects import Deployment, ReplicaSet, StatefulSet
+from descheduler.cluster.pod import Pod
+
+TEMPLATE_HASH, REVISION_HASH = "pod-template-hash", "controller-revision-hash"
+WorkloadObject = Deployment | ReplicaSet | StatefulSet
+
+
+class WorkloadName(NamedTuple):
+    namespace: str
+    kind: str
+    name: str
+
+
+class Workload:
+    """Whoever replaces a pod. This base class stands for a kind that we don't know, and gives the cautious answers."""
+
+    recreates_pods = True
+    owes_replacement = True
+    """Whether it is a failure if no new pod becomes Ready."""
+    keeps_pod_names = False
+    """The replacement has the old pod's name, so it is created only once that pod is gone."""
+    pins_pods = False
+    """The replacement goes to the same node, whatever the scheduler would prefer."""
+    runs_to_completion = False
+
+    # Slots hold what it is. The rest is worked out from those, and `note_change` forgets it.
+    __slots__ = ("__dict__", "_objects", "changes", "kind", "name", "namespace", "pods")
+
+    def __init__(self, name: WorkloadName, pods: list[Pod], objects: Mapping[WorkloadName, WorkloadObject]) -> None:
+        self.namespace, self.kind, self.name = name
+        self._objects, self.pods = objects, pods
+        """Its pods in any phase, on a node or not."""
+        self.changes = 0
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.kind}/{self.name}"
+
+    def note_change(self) -> None:
+        self.changes += 1
+        vars(self).clear()
+
+    @cached_property
+    def own(self) -> WorkloadObject | None:
+        """Its own object, if that could be read."""
+        return self._objects.get(WorkloadName(self.namespace, self.kind, self.name))
+
+    @cached_property
+    def live(self) -> dict[str, Pod]:
+        """The pods that have neither finished nor begun to terminate, by their keys."""
+        return {pod.key: pod for pod in self.pods if pod.live}
+
+    @cached_property
+    def declared_replicas(self) -> int | None:
+        if self.own:
+            return self.own.spec.replicas
+        owners = {pod.controller for pod in self.pods}
+        parts = [self._objects.get(WorkloadName(self.namespace, each.kind, each.name)) for each in owners if each]
+        return sum(part.spec.replicas for part in parts if part) if parts and all(parts) else None
+
+    @cached_property
+    def revisions(self) -> frozenset[str]:
+        """The versions of its pod template that have live pods."""
+        return frozenset(map(revision_of, self._distinct_pods))
+
+    @cached_property
+    def is_rolling_out(self) -> bool:
+        return len(self._labelled_revisions) > 1 or self._status_shows_a_rollout()
+
+    @cached_property
+    def oldest_first(self) -> list[Pod]:
+        return sorted(self.pods, key=_created)
+
+    def pods_created_since(self, moment: float) -> list[Pod]:
+        return self.oldest_first[bisect_left(self.oldest_first, moment, key=_created) :]
+
+    def _status_shows_a_rollout(self) -> bool:
+        return False
+
+    @cached_property
+    def _distinct_pods(self) -> list[Pod]:
+        return list({(id(pod.labels), id(pod.spec)): pod for pod in self.live.values()}.values())
+
+    @property
+    def _labelled_revisions(self) -> set[str]:
+        return set(filter(None, map(_revision_label, self._distinct_pods)))
+
+
+class _Deployment(Workload):
+    def _status_shows_a_rollout(self) -> bool:
+        return isinstance(self.own, Deployment) and self.own.is_rolling_out
+
+
+class _StatefulSet(Workload):
+    keeps_pod_names = True
+
+    def _status_shows_a_rollout(self) -> bool:
+        if not isinstance(self.own, StatefulSet):
+            return False
+        status = self.own.status
+        if 0 < status.observed_generation < self.own.metadata.generation:
+            return True
+        if status.update_revision:
+            return bool(self._labelled_revisions - {status.update_revision})
+        # Its `replicas` counts terminating pods, and its `updatedReplicas` doesn't.
+        return status.updated_replicas < min(status.replicas, len(self.live))
+
+
+class _Job(Workload):
+    """It may make another pod, or count this one as its last failure."""
+
+    owes_replacement, runs_to_completion = False, True
+
+
+class _DaemonSet(Workload):
+    pins_pods = True
+
+
+class _StaticPods(Workload):
+    """A Node owns the mirrors of its static pods. Evicting a mirror stops nothing."""
+
+    recreates_pods, owes_replacement, pins_pods = False, False, True
+
+
+WORKLOAD_CLASSES: dict[str, type[Workload]] = {
+    "Deployment": _Deployment,
+    "StatefulSet": _StatefulSet,
+    "Job": _Job,
+    "DaemonSet": _DaemonSet,
+    "Node": _StaticPods,
+}
+
+
+def revision_of(pod: Pod) -> str:
+    """Tells one version of a workload's pod template from another."""
+    return _revision_label(pod) or hashlib.sha256(msgspec.json.encode(pod.spec.containers)).hexdigest()[:10]
+
+
+def _revision_label(pod: Pod) -> str | None:
+    return pod.labels.get(TEMPLATE_HASH) or pod.labels.get(REVISION_HASH)
+
+
+def _created(pod: Pod) -> int:
+    return pod.created or 0

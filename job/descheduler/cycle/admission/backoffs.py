@@ -1,0 +1,52 @@
+"""A workload rests after a bad move, and every workload does while the breaker is open."""
+
+from descheduler.cycle.admission.rule import Refusal, Rule
+from descheduler.cycle.history.consequences import breaker_closes_at
+from descheduler.cycle.moves.move import Move
+from descheduler.cycle.state import CycleState
+from descheduler.reasons import Reason
+from descheduler.wording import rfc3339
+
+BACKOFF_CODE, BREAKER_CODE = "backoff", "breaker"
+
+
+class Backoffs(Rule):
+    def __init__(self, state: CycleState) -> None:
+        super().__init__(state)
+        self._at_start = dict(state.history.contents.backoffs)
+
+    def refusal(self, move: Move) -> Refusal | None:
+        backoff = self._state.history.contents.backoffs.get(name := str(move.workload))
+        if backoff is None or not move.pod.active:
+            return None
+        if backoff != self._at_start.get(name):
+            why = Reason("halted", f"no more of its workload goes in this cycle: {backoff.why}")
+        elif backoff.until > self._state.now():
+            why = Reason(BACKOFF_CODE, f"its workload backs off until {rfc3339(backoff.until)}: {backoff.why}")
+        else:
+            return None
+        return Refusal(why, concerns="pod")
+
+
+class Breaker(Rule):
+    def __init__(self, state: CycleState) -> None:
+        super().__init__(state)
+        self._at_start = state.history.contents.breaker
+
+    def refusal(self, move: Move) -> Refusal | None:
+        why = self.why_open()
+        return Refusal(why) if why and (move.pod.serving or self.has_tripped()) else None
+
+    def has_tripped(self) -> bool:
+        """Whether it opened in this very cycle, which then starts nothing more."""
+        return self._state.history.contents.breaker not in (None, self._at_start)
+
+    def why_open(self) -> Reason | None:
+        contents = self._state.history.contents
+        if contents.breaker is None:
+            return None
+        effect = f"nothing Ready is moved until one of them is Ready, or until {rfc3339(breaker_closes_at(contents))}"
+        if self.has_tripped():
+            effect = "the registry or the cluster may be down, so this cycle moves nothing more"
+        names = " and ".join(contents.breaker.workloads)
+        return Reason(BREAKER_CODE, f"the breaker is open, since replacements failed for {names}: {effect}")

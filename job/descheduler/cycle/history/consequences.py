@@ -1,0 +1,86 @@
+"""What follows from the end of a move: a bad one backs its workload off, and two failures in a row open the breaker."""
+
+from collections.abc import Mapping, Set
+from functools import partial
+
+from descheduler.cluster.workload import Workload
+from descheduler.cluster.workloads import Workloads
+from descheduler.cycle.history.contents import Backoff, Contents, OpenBreaker
+from descheduler.cycle.history.history import History
+from descheduler.cycle.moves.advance import FAILED_OUTCOMES, possible_replacements
+from descheduler.cycle.moves.record import LONGEST_TEXT, UNDECIDED, MoveRecord
+
+_DAY = 86400
+_REMEMBERED_SECONDS = 7 * _DAY
+
+
+def record_outcome(
+    contents: Contents, *, move: MoveRecord, now: float, backoff_seconds: float, revisions: Set[str]
+) -> None:
+    """Whichever run judges a move first has the last word, so no move counts twice."""
+    stored = contents.moves.get(move.id)
+    if stored and stored.outcome != UNDECIDED:
+        if stored.is_open and not move.is_open:
+            contents.moves[move.id] = stored.changed(stage="ended")
+        return
+    contents.moves[move.id] = move
+    earlier = contents.backoffs.get(move.workload)
+    # Moves that were under way together say one thing about their workload, not several.
+    is_news = earlier is None or earlier.since < move.sent_at
+    if (move.failed or move.outcome == "futile") and is_news:
+        count = earlier.count + 1 if earlier else 1
+        seconds = min(backoff_seconds * 2 ** min(count - 1, 40), max(_DAY, backoff_seconds))
+        contents.backoffs[move.workload] = Backoff(
+            since=int(now),
+            until=int(now + seconds),
+            count=count,
+            why=move.what_happened[:LONGEST_TEXT],
+            templates=tuple(sorted({*revisions, *move.templates})),
+        )
+    elif move.outcome == "ready" and move.was_ready and is_news:
+        contents.backoffs.pop(move.workload, None)
+    if move.failed:
+        previous, contents.last_failed = contents.last_failed, move.workload
+        if previous and previous != move.workload and contents.breaker is None:
+            contents.breaker = OpenBreaker(since=move.at, workloads=(previous, move.workload))
+    elif move.outcome in ("ready", "futile") and move.was_ready:  # Its replacement did start, so the cluster works.
+        contents.last_failed = None
+
+
+def review(history: History, workloads: Workloads, claimed: Mapping[str, Set[str]], now: float) -> None:
+    """At the start of a cycle, ends the back-offs and closes the breaker where their cause has passed."""
+    for name, backoff in list(history.contents.backoffs.items()):
+        if not workloads.named(name).revisions.issubset(backoff.templates) or backoff.until + _REMEMBERED_SECONDS < now:
+            history.edit(partial(_end_backoff, name=name, backoff=backoff))
+    contents = history.contents
+    if breaker := contents.breaker:
+        latest_failures = {
+            move.workload: move
+            for move in contents.moves.values()
+            if move.workload in breaker.workloads and move.outcome in FAILED_OUTCOMES
+        }
+        recovered = any(
+            _has_recovered(move, workloads.named(name), claimed[name]) for name, move in latest_failures.items()
+        )
+        if recovered or breaker_closes_at(contents) <= now:
+            history.edit(partial(_close_breaker, breaker=breaker, recovered=recovered))
+
+
+def breaker_closes_at(contents: Contents) -> int:
+    names = contents.breaker.workloads if contents.breaker else ()
+    return min((contents.backoffs[name].until if name in contents.backoffs else 0 for name in names), default=0)
+
+
+def _has_recovered(move: MoveRecord, workload: Workload, claimed: Set[str]) -> bool:
+    """Only its own replacement counts, or if that is gone, the pod that took its place."""
+    return any(pod.serving for pod in possible_replacements(move, workload, claimed)[:1])
+
+
+def _end_backoff(contents: Contents, *, name: str, backoff: Backoff) -> None:
+    if contents.backoffs.get(name) == backoff:
+        del contents.backoffs[name]
+
+
+def _close_breaker(contents: Contents, *, breaker: OpenBreaker, recovered: bool) -> None:
+    if contents.breaker == breaker:
+        contents.breaker, contents.last_failed = None, None if recovered else contents.last_failed

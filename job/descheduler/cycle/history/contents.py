@@ -1,0 +1,90 @@
+"""What the history holds, and its stored form. docs/disruption.md has the format."""
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Annotated
+
+import msgspec
+
+from descheduler.cycle.moves.record import UNDECIDED, MoveId, MoveRecord, WholeSeconds
+from descheduler.errors import ClusterError
+from descheduler.wording import LATEST_TIME
+
+HISTORY_VERSION = 1
+CONFIG_MAP_NAME, CONFIG_MAP_KEY = "descheduler-history", "history.json"
+_MOST_ENDED_MOVES, _MOST_MOVES, _MOST_BACKOFFS, _MOST_BYTES = 300, 1500, 1000, 800_000
+
+
+class Backoff(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
+    since: WholeSeconds
+    until: WholeSeconds
+    count: Annotated[int, msgspec.Meta(ge=0, le=LATEST_TIME)]
+    why: str
+    templates: tuple[str, ...]
+    """A pod of any other template revision ends it."""
+
+
+class OpenBreaker(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
+    since: WholeSeconds
+    workloads: tuple[str, ...]
+
+
+@dataclass
+class Contents:
+    breaker: OpenBreaker | None = None
+    last_failed: str | None = None
+    """The workload of the latest move that was judged, if that failed."""
+    backoffs: dict[str, Backoff] = field(default_factory=dict)
+    moves: dict[MoveId, MoveRecord] = field(default_factory=dict)
+    damage: str | None = None
+    """Why the stored text could not be read, if it couldn't. The rest is then empty."""
+
+
+class _Version(msgspec.Struct):
+    version: int
+
+
+class _Stored(_Version, rename="camel", kw_only=True):
+    breaker: OpenBreaker | None = None
+    last_failed: str | None = None
+    backoffs: dict[str, Backoff] = {}
+    moves: list[MoveRecord] = []
+
+
+def parse_history(text: str | None) -> Contents:
+    if text is None:
+        return Contents()
+    try:
+        if (version := msgspec.json.decode(text, type=_Version).version) > HISTORY_VERSION:
+            raise ClusterError(f"the history's format, version {version}, needs a newer descheduler")
+        stored = msgspec.json.decode(text, type=_Stored)
+    except (ValueError, RecursionError) as error:
+        return Contents(damage=str(error))
+    moves = _worth_keeping([move if move.maker else _from_before_stages(move) for move in stored.moves], _MOST_MOVES)
+    return Contents(stored.breaker, stored.last_failed, stored.backoffs, {move.id: move for move in moves})
+
+
+def as_text(contents: Contents) -> str:
+    """It keeps the newest entries, so its size doesn't depend on the cluster's."""
+    moves = _worth_keeping(list(contents.moves.values()), _MOST_MOVES)
+    backoffs = sorted(contents.backoffs.items(), key=lambda item: item[1].until)[-_MOST_BACKOFFS:]
+    stored = _Stored(HISTORY_VERSION, breaker=contents.breaker, last_failed=contents.last_failed)
+    while True:
+        stored.moves, stored.backoffs = moves, dict(backoffs)
+        if len(data := msgspec.json.encode(stored)) <= _MOST_BYTES or not (moves or backoffs):
+            return data.decode()
+        moves, backoffs = _worth_keeping(moves, len(moves) * 3 // 4), backoffs[len(backoffs) // 8 + 1 :]
+
+
+def _worth_keeping(moves: list[MoveRecord], most: int) -> list[MoveRecord]:
+    """In their order. Those that still need something done are the last to be dropped."""
+    unfinished = [move.id for move in reversed(moves) if move.is_open or move.awaits_report]
+    newest = [move.id for move in reversed(moves[-_MOST_ENDED_MOVES:])]
+    kept = set(islice(dict.fromkeys(unfinished + newest), most))
+    return [move for move in moves if move.id in kept]
+
+
+def _from_before_stages(move: MoveRecord) -> MoveRecord:
+    """Earlier releases noted a move before they sent it, and gave it neither a maker nor a deadline."""
+    stage = "admitted" if move.outcome == UNDECIDED and not move.is_open else move.stage
+    return move.changed(stage=stage, sent_at=move.at, new_since=max(0, move.at - 2))

@@ -1,0 +1,99 @@
+"""How a move goes from one stage to the next, whichever run made it. Nothing here has a side effect."""
+
+from collections.abc import Callable, Set
+
+from descheduler.cluster.pod import RESTARTED_AT, Pod
+from descheduler.cluster.workload import Workload, revision_of
+from descheduler.cycle.moves.record import LONGEST_TEXT, NEVER_SENT, UNFOLLOWED, MoveRecord
+from descheduler.wording import age
+
+FAILED_OUTCOMES = {"missing": "was not created", "pending": "was not placed", "unready": "was not Ready"}
+
+
+def advance(
+    move: MoveRecord,
+    workload: Workload,
+    seen_until: float,
+    claimed: Set[str],
+    objection: Callable[[str], str | None] = lambda node: None,
+) -> MoveRecord:
+    """The move as it stands, given a view of its workload that lacks nothing up to the time `seen_until`.
+
+    `claimed` names the pods that belong to other moves. `objection` says why landing on a node would mend nothing.
+    """
+    if move.stage == "undoing":
+        return move if can_be_taken_back(move, workload) else move.changed(stage="ended")
+    overdue = seen_until >= move.deadline
+    new = next(
+        (pod for pod in possible_replacements(move, workload, claimed) if (pod.created or 0) <= move.deadline), None
+    )
+    if move.stage == "admitted" and not _shows_that_it_was_sent(move, workload, new):
+        return move.changed(stage="ended", outcome=NEVER_SENT) if overdue else move
+    if not move.awaited:
+        return move.changed(stage="ended", outcome=UNFOLLOWED)
+    move = _with_replacement(move, new, objection)
+    if new and (new.status.ready or new.status.phase == "Succeeded"):
+        return move.changed(stage="ended", outcome="futile" if move.futile else "ready", detail=move.futile)
+    outcome = "missing" if new is None else "unready" if new.node else "pending"
+    if excuse := _excuse(move, workload, new, overdue):
+        return move.changed(stage="ended", outcome=outcome, detail=excuse)
+    if overdue:
+        detail = f"{FAILED_OUTCOMES[outcome]} within {age(move.patience)}"
+        stage = "undoing" if can_be_taken_back(move, workload) else "ended"
+        # A pod that was not Ready before it went proves nothing by staying so.
+        return move.changed(stage=stage, outcome=outcome, detail=detail, failed=move.was_ready)
+    return move.changed(stage="starting" if new else "sent" if move.uid in workload.live else "stopping")
+
+
+def possible_replacements(move: MoveRecord, workload: Workload, claimed: Set[str]) -> list[Pod]:
+    """The pods that could be its replacement, the likeliest first."""
+
+    def could_be(pod: Pod) -> bool:
+        if pod.terminating or pod.status.phase == "Failed" or not move.is_older_than(pod):
+            return False
+        if move.restart and not _is_from_its_surge(move, pod):
+            return False
+        return str(pod) in (move.pod, move.replacement) or not (workload.keeps_pod_names or str(pod) in claimed)
+
+    found = filter(could_be, workload.pods_created_since(move.new_since))
+    return sorted(found, key=lambda pod: (str(pod) != move.pod, str(pod) != move.replacement))
+
+
+def can_be_taken_back(move: MoveRecord, workload: Workload) -> bool:
+    """Once a pod of the new template serves, or none of the old does, going back would be one more restart."""
+    serving = [pod for pod in workload.live.values() if pod.serving] if move.restart else []
+    return bool(serving) and not any(_is_from_its_surge(move, pod) for pod in serving)
+
+
+def _is_from_its_surge(move: MoveRecord, pod: Pod) -> bool:
+    return move.restart is not None and pod.annotations.get(RESTARTED_AT) == move.restart.value
+
+
+def _shows_that_it_was_sent(move: MoveRecord, workload: Workload, new: Pod | None) -> bool:
+    return (new is not None or workload.is_rolling_out) if move.restart else move.uid not in workload.live
+
+
+def _with_replacement(move: MoveRecord, new: Pod | None, objection: Callable[[str], str | None]) -> MoveRecord:
+    if new and move.restart and move.replacement is None:  # Its revision is the surge's own, and no rollout.
+        move = move.changed(templates=(*move.templates, revision_of(new)))
+    node, futile = (new and new.node) or None, move.futile
+    if node != move.to_node:
+        why_not = node and objection(node)
+        futile = f"landed on {node}, {why_not}"[:LONGEST_TEXT] if why_not else None
+        futile = f"returned to {node}" if move.must_move and node == move.from_node else futile
+    return move.changed(replacement=new and str(new), to_node=node, futile=futile)
+
+
+def _excuse(move: MoveRecord, workload: Workload, new: Pod | None, overdue: bool) -> str | None:
+    """Evidence that its owner has changed the workload meanwhile, so that no replacement is owed."""
+    own, declared = workload.own, workload.declared_replicas
+    if move.had_object and (own is None or own.metadata.deletion_timestamp):
+        return "its workload was deleted meanwhile"
+    others = len(workload.live) - (move.uid in workload.live)
+    if new is None and declared is not None and declared < move.wanted and others >= declared:
+        return "its workload was scaled down meanwhile"
+    if overdue and not workload.revisions.issubset(move.templates):
+        return "its workload was rolled meanwhile"
+    if overdue and new is None and others >= (move.wanted or declared or 1):
+        return "was not seen, but its workload lacks no pod"
+    return None

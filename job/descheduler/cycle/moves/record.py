@@ -1,0 +1,144 @@
+"""The state of one move, as data. The history stores it, so any run can go on from it."""
+
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from descheduler.cluster.pod import Pod
+from descheduler.cycle.moves.move import Move, Replacement, Restart
+from descheduler.wording import LATEST_TIME
+
+Stage = Literal["admitted", "sent", "stopping", "starting", "undoing", "ended"]
+"""docs/architecture.md draws them."""
+UNDECIDED, UNFOLLOWED, NEVER_SENT = "started", "evicted", "withdrawn"
+"""The outcomes that say nothing of a replacement."""
+WholeSeconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_TIME)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
+MoveId = tuple[str, int, str]
+LONGEST_TEXT = 200
+_CLOCK_ERROR_SECONDS = 3
+
+
+class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True):
+    """Times are Unix seconds on the cluster's clock. Pods are named NAMESPACE/NAME."""
+
+    uid: str
+    at: WholeSeconds
+    pod: str
+    workload: str
+    from_node: str = msgspec.field(name="from")
+    to_node: str | None = msgspec.field(default=None, name="to")
+    plugin: str
+    reason: str
+    method: str = "evict"
+    was_ready: bool = True
+    outcome: str = UNDECIDED
+    detail: str | None = None
+    replacement: str | None = None
+    trace_id: str | None = None
+    revision: str | None = None
+    maker: str = ""
+    """The run that made it."""
+    stage: Stage = "ended"
+    failed: bool = False
+    reported_by: str | None = None
+    """The run whose report and exit code have its failure."""
+
+    awaited: bool = True
+    """Whether anybody waits for a replacement."""
+    sent_at: Seconds = 0
+    patience: Seconds = 0
+    wanted: int = 0
+    had_object: bool = False
+    templates: tuple[str, ...] = ()
+    """These three describe the workload when the move began: its replicas, whether it was read, and its revisions."""
+    new_since: WholeSeconds = 0
+    not_new: tuple[str, ...] = ()
+    """A pod is newer than the move if it was created at or after `new_since`, and its UID is not listed."""
+    restart: Restart | None = None
+    must_move: bool = False
+    empties_node: bool = False
+    futile: str | None = None
+    """Why the node that its replacement was given mends nothing."""
+
+    @property
+    def id(self) -> MoveId:
+        return self.uid, self.at, self.maker
+
+    @property
+    def deadline(self) -> float:
+        return self.sent_at + self.patience
+
+    @property
+    def is_open(self) -> bool:
+        return self.stage != "ended"
+
+    @property
+    def is_paced(self) -> bool:
+        """A pod that isn't Ready costs nothing, and what becomes of its replacement proves nothing."""
+        return self.was_ready and self.awaited
+
+    @property
+    def takes_its_pod(self) -> bool:
+        return self.method == "evict" or self.outcome in (UNDECIDED, "ready", "futile")
+
+    @property
+    def awaits_report(self) -> bool:
+        return self.failed and self.reported_by is None
+
+    @property
+    def what_happened(self) -> str:
+        return f"the replacement of {self.pod.partition('/')[2]} {self.detail}"
+
+    def ending(self, now: float) -> Replacement:
+        taken_back = self.stage == "undoing"
+        return Replacement(
+            self.outcome, self.replacement, self.to_node, now - self.sent_at, self.detail, self.failed, taken_back
+        )
+
+    def is_older_than(self, pod: Pod) -> bool:
+        return (pod.created or 0) >= self.new_since and pod.key != self.uid and pod.key not in self.not_new
+
+    def changed(self, **fields: object) -> "MoveRecord":
+        return structs.replace(self, **fields)
+
+
+class Maker(NamedTuple):
+    """The run that makes moves, as their records name it."""
+
+    name: str
+    trace_id: str | None
+    revision: str | None
+
+    def record_of(self, move: Move, patience: float, *, awaited: bool) -> MoveRecord:
+        pod, workload = move.pod, move.workload
+        # Pods' own timestamps say best which are new. Ours matter only if some pod has only just been created.
+        newest = workload.oldest_first[-1].created or 0
+        new_since = max(0, min(newest + 1, int(move.at) - _CLOCK_ERROR_SECONDS))
+        return MoveRecord(
+            uid=pod.key,
+            at=int(move.at),
+            pod=str(pod),
+            workload=str(workload),
+            from_node=pod.node,
+            plugin=move.plugin,
+            reason=move.reason[:LONGEST_TEXT],
+            method=move.method,
+            was_ready=pod.serving,
+            trace_id=self.trace_id,
+            revision=self.revision and self.revision[:LONGEST_TEXT],
+            maker=self.name,
+            stage="admitted",
+            awaited=awaited,
+            sent_at=move.at,
+            patience=patience,
+            wanted=move.replicas.wanted,
+            had_object=workload.own is not None,
+            templates=tuple(sorted(workload.revisions)),
+            new_since=new_since,
+            not_new=tuple(each.key for each in workload.pods_created_since(new_since)),
+            restart=move.restart if move.method == "surge" else None,
+            must_move=move.goal.must_move,
+            empties_node=bool(move.goal.clearing),
+        )

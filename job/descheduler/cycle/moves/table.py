@@ -1,0 +1,108 @@
+"""The table of moves: those of this run, and the open ones of other runs. Rules ask it, and keep no counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from descheduler.cluster.nodes import NodeIndex
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.moves.move import Move
+from descheduler.cycle.moves.record import UNDECIDED, MoveId, MoveRecord
+from descheduler.placement.projection import EarlierMove
+
+_STALE_VIEW_SECONDS = 300
+
+
+@dataclass(eq=False, slots=True)
+class Row:
+    record: MoveRecord
+    workload: Workload
+    move: Move | None = None
+    """None if another run made it."""
+    nodes: NodeIndex | None = None
+    """The nodes as its plugin knew them."""
+    charges: tuple[Hashable, ...] = ()
+    """What it draws on, such as a limit or a budget."""
+
+
+class MoveTable:
+    """Only the cycle's own thread changes it. Rows are keyed by the pod that goes."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, Row] = {}
+        self.open: dict[str, Row] = {}
+        self.paced: dict[str, Row] = {}
+        """The open moves that took a Ready pod and wait for its replacement."""
+        self.paced_by_workload: Counter[Workload] = Counter()
+        self.ended: list[Row] = []
+        self.charged: Counter[Hashable] = Counter()
+        self.charged_in_wave: Counter[Hashable] = Counter()
+        self.claimed: dict[str, set[str]] = defaultdict(set)
+        """For each workload, the names of the pods that some move took or has as its replacement."""
+        self.moves_of_others: frozenset[MoveId] = frozenset()
+        """The moves of other runs that the table has taken into account."""
+        self._evicted_by_others: set[str] = set()
+        self._by_workload: dict[Workload, dict[str, Row]] = defaultdict(dict)
+
+    def add(self, row: Row) -> None:
+        self.rows[row.record.uid] = self._by_workload[row.workload][row.record.uid] = row
+        self.charge(row.charges)
+        self._index(row, is_open=row.record.is_open)
+
+    def withdraw(self, row: Row) -> None:
+        """The move didn't happen after all."""
+        self.rows.pop(row.record.uid, None)
+        self._by_workload[row.workload].pop(row.record.uid, None)
+        self.charge(row.charges, -1)
+        self._index(row, is_open=False)
+
+    def update(self, row: Row, record: MoveRecord) -> None:
+        if row.record.outcome == UNDECIDED != record.outcome:
+            self.ended.append(row)
+        row.record = record
+        self._claim_pods_of(record)
+        self._index(row, is_open=record.is_open)
+
+    def note_moves_of_others(self, records: Sequence[MoveRecord], now: float) -> None:
+        """Even one that has ended counts for a while, since our view may be older than the history."""
+        self.moves_of_others |= {record.id for record in records}
+        for record in records:
+            self._claim_pods_of(record)
+            if not record.is_open and record.takes_its_pod and now - record.at < _STALE_VIEW_SECONDS:
+                self._evicted_by_others.add(record.uid)
+
+    def charge(self, keys: Iterable[Hashable], times: int = 1) -> None:
+        for key in keys:
+            self.charged[key] += times
+            self.charged_in_wave[key] += times
+
+    def takes(self, pod: Pod) -> bool:
+        row = self.rows.get(pod.key)
+        return row.record.takes_its_pod if row else pod.key in self._evicted_by_others
+
+    def first_of(self, workload: Workload) -> MoveRecord | None:
+        return next((row.record for row in self._by_workload.get(workload, {}).values()), None)
+
+    def awaited(self) -> list[Row]:
+        return [row for row in self.open.values() if row.record.awaited and row.record.outcome == UNDECIDED]
+
+    def earlier_moves(self) -> Iterator[EarlierMove]:
+        """This run's moves, for the projection."""
+        for row in self.rows.values():
+            if (move := row.move) and (record := row.record).takes_its_pod:
+                awaited = record.outcome == UNDECIDED and record.awaited and not record.to_node
+                destination = record.to_node or (move.forecast.node if awaited and move.forecast else None)
+                yield EarlierMove(move.pod, destination, awaited, (move.profile, move.plugin))
+
+    def _claim_pods_of(self, record: MoveRecord) -> None:
+        self.claimed[record.workload].update(filter(None, (record.pod, record.replacement)))
+
+    def _index(self, row: Row, *, is_open: bool) -> None:
+        uid, is_paced = row.record.uid, is_open and row.record.is_paced and row.record.outcome == UNDECIDED
+        self.paced_by_workload[row.workload] += is_paced - (uid in self.paced)
+        for index, belongs in ((self.open, is_open), (self.paced, is_paced)):
+            if belongs:
+                index[uid] = row
+            else:
+                index.pop(uid, None)
