@@ -2,6 +2,8 @@
 
 from typing import Any
 
+MAX_OBJECTS = 1_000_000
+"""In a snapshot, or in any one list of it."""
 MAX_DEPTH = 64
 MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_BYTES = 16 << 20

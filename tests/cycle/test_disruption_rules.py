@@ -106,3 +106,30 @@ def test_a_lone_replica(mode, methods):
 def test_what_cannot_be_surged_stays(objects, words):
     (decision,) = retire(objects, loneReplica="Surge").decisions
     assert (decision.result, words in decision.detail) == ("skipped", True)
+
+
+@pytest.mark.parametrize("newest", [None, "aaa", "bbb"])
+def test_a_terminating_pod_does_not_put_a_stateful_set_in_a_rollout(newest):
+    options = {"owner": "StatefulSet", "labels": {"controller-revision-hash": "aaa"}}
+    pods = [b.replicas("db", "n1", "n2", "n2", **options), b.pod("db-3", terminating=True, **options)]
+    status = {"replicas": 4, "updatedReplicas": 0 if newest == "bbb" else 3, "updateRevision": newest}
+    stateful_set = b.resource("apps/v1", "StatefulSet", "db", "shop", spec={"replicas": 4}, status=status)
+    assert staying(retire(stateful_set, pods, maxUnavailable=2)) == ({"db-0": "rollout"} if newest == "bbb" else {})
+
+
+def test_a_window_opens_once_on_the_night_that_clocks_go_back():
+    def decision_at(moment):
+        window = {"schedule": "30 2 * * *", "duration": "30m", "timeZone": "Europe/Berlin"}
+        now = datetime.fromisoformat(f"2026-10-25T{moment}Z").timestamp()
+        return retire(b.replicas("web", "n1", "n2"), windows=[window], now=now).decisions[0]
+
+    assert decision_at("00:45").goes
+    for moment in ("01:15", "01:45"):
+        assert "the next opens at 2026-10-26T01:30:00Z" in (decision_at(moment).detail or "")
+
+
+@pytest.mark.parametrize(("most", "warnings"), [("0%", 1), ("00%", 1), ("10%", 0), (0, 0)])
+def test_a_share_of_nothing_is_a_warning_since_it_still_evicts(most, warnings):
+    assert [each.severity for each in checked(b.retiring_policy(maxUnavailable=most)).checked.problems] == [
+        "warning"
+    ] * warnings

@@ -17,6 +17,7 @@ from tests.support import builders as b
 from tests.support.paper import checked, cluster_of, cycle, going, paper_run, plan
 from tests.support.strategies import clusters, disruptions, policies
 
+SCALED_KINDS = ("ReplicaSet", "StatefulSet")
 EVICTED = Answer("evicted")
 BLOCKED = Answer("blocked", Reason("denied", "no"))
 GONE = Answer("skipped", Reason("already-gone", "gone"))
@@ -29,6 +30,12 @@ def rows(report):
 
 def pods_in(objects):
     return {each["metadata"]["name"]: each for each in objects if each["kind"] == "Pod"}
+
+
+def owners_in(objects):
+    metadata = [pod["metadata"] for pod in pods_in(objects).values()]
+    found = {owner["uid"]: (each["namespace"], owner) for each in metadata for owner in each["ownerReferences"]}
+    return [(namespace, owner) for namespace, owner in found.values() if owner["kind"] in SCALED_KINDS]
 
 
 class Unreliable:
@@ -119,16 +126,21 @@ def test_no_protected_pod_and_no_replacement_is_ever_evicted(objects, policy):
 
 
 @settings(max_examples=200)
-@given(clusters(), policies(disruption=disruptions()))
-def test_no_wave_leaves_a_workload_fewer_ready_pods_than_it_must_keep(objects, policy):
-    """Each eviction is checked when it reaches the cluster, against that cluster's own pods."""
-    run, rule = paper_run(objects, policy), policy["disruption"]
-    wanted = Counter(pod.labels["app"] for pod in run.projection.cluster.pods if pod.live and pod.owners)
+@given(clusters(), policies(disruption=disruptions()), st.data())
+def test_no_wave_leaves_a_workload_fewer_ready_pods_than_it_must_keep(objects, policy, data):
+    """Each eviction is checked when it reaches the cluster, against its own pods and a size that the test declares."""
+    apps = sorted({pod["metadata"]["labels"]["app"] for pod in pods_in(objects).values()})
+    wanted = {app: data.draw(st.integers(1, 8)) for app in apps}
+    declared = [
+        b.resource("apps/v1", owner["kind"], owner["name"], namespace, spec={"replicas": wanted[owner["name"]]})
+        for namespace, owner in owners_in(objects)
+    ]
+    run, rule = paper_run([objects, declared], policy), policy["disruption"]
     asked, carry_out = defaultdict(set), run.paper.carry_out
 
     def checking(move, last_look):
         answer, app = carry_out(move, last_look), move.pod.labels["app"]
-        if answer.goes and move.pod.serving:
+        if answer.goes and move.pod.serving and move.pod.owned_by_any(SCALED_KINDS):
             asked[app].add(move.pod.uid)
             siblings = [pod for pod in run.projection.cluster.pods if pod.labels["app"] == app]
             left = sum(pod.serving and pod.uid not in asked[app] for pod in siblings)

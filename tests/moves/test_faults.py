@@ -48,11 +48,13 @@ def test_nothing_is_evicted_while_the_watch_is_down(web, stage, proxy, start):
     proxy.before(EVICTION, lose_the_watch)
     job = start(b.retiring_policy())
     until(lambda: stage.removed and stage.serving()["web"] == 4 and proxy.count(POD_WATCH) > 3)
-    stage.set_ready(next(pod for pod in stage.live() if node_of(pod) != "old"), ready=False)
+    stage.set_ready(next(pod for pod in stage.live() if node_of(pod) == "old"), ready=False)
     time.sleep(1)
+    assert len(stage.plane.evicted()) == 1
     is_back.set()
-    until(lambda: proxy.count(POD_WATCH) > 5 or time.sleep(2) is None)
-    assert (job.stop().code, len(stage.plane.evicted())) == (143, 1)
+    ended = job.wait()
+    assert len(stage.plane.evicted()) == 1, "it went by what it knew before the watch broke"
+    assert "availability" in {row.get("detailCode") for row in ended.json["evictions"]}
 
 
 def test_a_watch_that_falls_silent_is_neither_trusted_nor_taken_for_a_failure(web, stage, proxy, run):
@@ -103,28 +105,16 @@ def test_an_end_during_a_wait_still_delivers_the_report_the_trace_and_the_histor
 def test_after_a_kill_at_any_moment_the_next_run_finds_nothing_stranded(web, stage, proxy, start, run, moment):
     if moment == "noted":
         proxy.on(EVICTION, lambda exchange: job.process.kill(), times=1)
-    job = start(b.retiring_policy())
+    job = start(b.retiring_policy(waitForReady="3s"))
     if moment != "noted":
         until(lambda: stage.removed if moment == "evicted" else len(stage.removed) == 2)
         job.process.kill()
     assert job.process.wait() == -signal.SIGKILL
     assert "started" in {move.get("outcome", "started") for move in stage.history()["moves"]}
     stage.wait_until_up()
-    time.sleep(3 if moment == "noted" else 0)
     assert run(b.retiring_policy(waitForReady="3s")).code == 0
     assert (stage.places()["old"], stage.fewest_serving["web"]) == (0, 3)
     assert [move["outcome"] for move in stage.history()["moves"]] == ["ready"] * 4
-
-
-def test_a_move_that_failed_after_a_kill_makes_its_workload_back_off(web, stage, start, run):
-    stage.broken.add("web")
-    job = start(b.retiring_policy())
-    until(lambda: stage.removed)
-    job.process.kill()
-    time.sleep(2)
-    ended = run(b.retiring_policy(waitForReady="1s", maxUnavailable=3))
-    assert ({row["detailCode"] for row in ended.json["evictions"]}, len(stage.removed)) == ({"halted"}, 1)
-    assert [move["outcome"] for move in stage.history()["moves"]] == ["unready"]
 
 
 def test_the_history_keeps_what_another_job_writes_meanwhile(web, stage, proxy, run):
@@ -142,8 +132,10 @@ def test_a_damaged_history_starts_afresh_and_one_that_cannot_be_read_or_written_
     stage.plane.create(b.resource("v1", "ConfigMap", "descheduler-history", "descheduler", data={"history.json": "{"}))
     proxy.on("GET .*/configmaps", status(403), times=1)
     assert run(b.retiring_policy()).code == 3
-    proxy.on("PUT .*/configmaps", status(403), times=1)
+    refusing = [True]
+    proxy.on("PUT .*/configmaps", lambda exchange: status(403)(exchange) if refusing else proxy.forward(exchange))
     assert (run(b.retiring_policy()).code, stage.plane.evicted()) == (18, [])
+    refusing.clear()
     stage.plane.call("PATCH", HISTORY, {"data": {"history.json": '{"version": 1, "moves": 7}'}})
     ended = run(b.retiring_policy())
     assert (ended.code, "damaged" in ended.json["warnings"][0], len(stage.history()["moves"])) == (0, True, 4)

@@ -87,8 +87,9 @@ def test_a_surge_that_fails_is_taken_back_by_this_run_or_the_next(stage, shipped
         job = start(policy, shipped[0])
         until(lambda: len(stage.live()) == 2)
         job.process.kill()
-        time.sleep(3)
-    assert run(policy, shipped[0], audited=False).code == (0 if killed else 18)
+    ended = run(policy, shipped[0])
+    assert (ended.code, ended.failure()[0]) == (18, "replacement")
+    assert "evicted" not in ended.results().values()
     until(lambda: len(stage.live()) == 1)
     assert (stage.places(), stage.fewest_serving, template_annotations(stage, "lone")) == (
         {"old": 1},

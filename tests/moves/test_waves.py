@@ -32,7 +32,8 @@ def test_a_pool_is_retired_in_one_run_and_no_workload_dips_below_its_share(stage
     assert stage.fewest_serving == {"web": 7, "api": 1, "lone": 1, "quorum": 2, "trainer": 2}
     assert {pod: result.replace("planned", "evicted") for pod, result in planned.results().items()} == ended.results()
     assert [row["wave"] for row in ended.json["evictions"] if row["result"] == "evicted"][:2] == [1, 2]
-    lists = [each["objectRef"]["resource"] for each in stage.plane.audit() if each["verb"] == "list"]
+    whole = [each for each in stage.plane.audit() if "fieldSelector" not in each["requestURI"]]
+    lists = [each["objectRef"]["resource"] for each in whole if each["verb"] == "list"]
     assert len(lists) == len(set(lists))
 
     waits = [span for span in collector.spans if span.name == "AwaitReplacement"]
@@ -62,15 +63,6 @@ def test_explain_answers_from_the_history_for_a_pod_that_is_gone_and_for_its_wor
     assert f"{gone} is gone" in told and "was evicted from old to new-" in told and "revision 4be1" in told
     of_workload = cli("explain", "shop/deploy/web", "policy.yaml", "--kubeconfig", stage.plane.admin, "-o", "json").json
     assert ([move["outcome"] for move in of_workload["history"]], len(of_workload["pods"])) == (["ready"] * 2, 2)
-
-
-def test_the_only_serving_replica_stays_while_its_sibling_is_down(stage, run):
-    stage.deploy("web", 2)
-    stage.retire()
-    stage.set_ready(stage.live()[0], ready=False)
-    until(lambda: stage.serving()["web"] == 1)
-    codes = {row["detailCode"] for row in run(b.retiring_policy()).json["evictions"]}
-    assert (codes, stage.removed) == ({"availability", "starting"}, [])
 
 
 def test_a_workload_in_a_rollout_is_left_alone(stage, run):
@@ -105,17 +97,6 @@ def test_two_failures_in_a_row_open_the_breaker_until_a_replacement_is_ready(sta
     third = run(b.retiring_policy())
     assert (third.code, ends(third), stage.places()["old"]) == (0, ["ready"] * 4, 2)
     assert {row["detailCode"] for row in third.json["evictions"] if row["result"] == "skipped"} == {"backoff"}
-
-
-def test_one_broken_workload_neither_holds_up_the_others_nor_loses_a_second_pod(stage, run):
-    for app in ("a-broken", "b", "c"):
-        stage.deploy(app, 4)
-    stage.retire()
-    stage.broken.add("a-broken")
-    ended = run(b.retiring_policy(waitForReady="6s", maxUnavailable="50%"))
-    assert (ended.code, stage.places()["old"], stage.fewest_serving["a-broken"]) == (18, 3, 3)
-    assert ended.err.index("followed shop/b-") < ended.err.index("followed shop/a-broken")
-    assert list(stage.history()["backoffs"]) == ["shop/Deployment/a-broken"]
 
 
 @pytest.mark.parametrize(

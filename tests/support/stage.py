@@ -108,9 +108,13 @@ class Stage:
             counted = all(
                 each.get("readyReplicas") == each.get("replicas") == each.get("updatedReplicas") for each in status
             )
-            return self.serving() == +Counter(self.wanted) and counted and not self._due
+            return self.serving() == +Counter(self.wanted) and counted and self.is_idle()
 
         until(is_up, seconds)
+
+    def is_idle(self):
+        """Whether the kubelets have nothing left to do."""
+        return not self._due
 
     def mark(self):
         """Count from here."""

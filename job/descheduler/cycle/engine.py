@@ -1,6 +1,7 @@
 """One cycle, on a live or a paper cluster: a wave, and while moves are followed, further waves."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -99,9 +100,15 @@ class Engine:
 
     def wind_up(self) -> None:
         """Stores the history and takes the steering taints off. It may run while `run` is stuck on another thread."""
+        taints = threading.Thread(target=self._steering.wind_up, name="taints", daemon=True)
+        if side_by_side := not self._state.actions.answers_at_once:  # A stalled request must not hold the other up.
+            taints.start()
+        else:
+            taints.run()
         self._follower.wind_up()
         self._report_an_open_breaker()
-        self._steering.wind_up()
+        if side_by_side:
+            taints.join()
 
     def _take_over_from_earlier_cycles(self) -> None:
         state = self._state

@@ -38,8 +38,9 @@ class Window(ScopedArguments, kw_only=True):
         return opening is not None and opening <= now
 
     def next_opening(self, after: float) -> float | None:
-        moment = next(CronSim(self.schedule, datetime.fromtimestamp(after, ZoneInfo(self.time_zone))), None)
-        return None if moment is None else moment.timestamp()
+        moments = CronSim(self.schedule, datetime.fromtimestamp(after, ZoneInfo(self.time_zone)))
+        # While an hour repeats because the clocks went back, CronSim begins with its first occurrence, which is past.
+        return next((seconds for moment in moments if (seconds := moment.timestamp()) > after), None)
 
     def _schedule_fault(self) -> str | None:
         if (count := len(self.schedule.split())) != 5:
@@ -65,6 +66,9 @@ class Disruption(Arguments):
     def check(self) -> Iterator[Finding]:
         if self.lone_replica == "Surge" and not self.wait_seconds:
             yield Finding(("loneReplica",), "Surge needs a waitForReady above 0s, so that a failed one is taken back")
+        if isinstance(self.max_unavailable, str) and not self.max_unavailable.strip("0%\n"):
+            message = "a share is at least 1 pod, so this still evicts; write 0, without %, to evict no Ready pod"
+            yield Finding(("maxUnavailable",), message, "warning")
 
     @property
     def wait_seconds(self) -> float:

@@ -68,6 +68,8 @@ def _chart_defaults(path: str) -> Found:
         raise InputError(f"{path}:{error.span.line}:{error.span.column}: {error}") from error
     if not found or found[0].form != "helm":
         raise InputError(f'{path}: it has no "deschedulerPolicy"; give what `helm show values` prints for the chart')
+    if not isinstance((item := found[0].item).value, dict | None):
+        raise InputError(f'{path}:{item.place.line}:{item.place.column}: "deschedulerPolicy" must be a mapping')
     return found[0]
 
 

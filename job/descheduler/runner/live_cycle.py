@@ -35,8 +35,8 @@ from descheduler.telemetry import logs
 from descheduler.views.summary import summary
 from descheduler.wording import printable
 
-# With the cycle's own two seconds before it, and telemetry after it, this stays within a pod's grace period of 30.
-_WIND_UP_SECONDS = 15.0
+# With the cycle's own two seconds before it, and telemetry after it, this stays within the pod's grace period of 15.
+_WIND_UP_SECONDS = 7.0
 _EVENTS_SECONDS = 2.0
 _TERMINATION_LOG_BYTES = 4096
 

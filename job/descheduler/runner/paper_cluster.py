@@ -14,6 +14,7 @@ from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.journal.entries import Entry, Journal, SnapshotRead, Supposed, Warned
 from descheduler.cycle.stop import Stop
 from descheduler.cycle.waves.pipeline import Pipeline
+from descheduler.errors import InputError
 from descheduler.paper.cluster import PaperCluster
 from descheduler.paper.outlook import NodeState, Outlook, node_states
 from descheduler.paper.what_if import suppose
@@ -23,6 +24,8 @@ from descheduler.report.steps import Steps
 from descheduler.runner.console import Progress
 from descheduler.runner.settings import PaperSettings
 from descheduler.snapshot.read import read_snapshot
+
+_YEAR_4000 = 64_060_588_800
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ def starting_point(
         inventory = session.read(policies, Steps(), lambda text: notes.append(Warned(text)), progress)
         now = session.client.server_time()
     now = now if settings.now is None else settings.now
+    if not 0 <= now < _YEAR_4000:
+        source = "--now" if settings.now is not None else f"{settings.snapshot}: its capturedAt"
+        raise InputError(f"{source} must be a time between the years 1970 and 4000")
     if settings.what_if and policies:
         projection = Projection(Cluster(inventory), policies[-1].settings.placement)
         notes += map(Supposed, suppose(settings.what_if, projection, now))

@@ -15,10 +15,11 @@ from descheduler.cluster.records import Time
 from descheduler.cycle.history.contents import CONFIG_MAP_KEY, CONFIG_MAP_NAME
 from descheduler.errors import InputError
 from descheduler.files import MIB, as_utf8, read_bytes
+from descheduler.yaml_limits import MAX_OBJECTS
 
 FORMAT_VERSION = 1
 MAX_SNAPSHOT_BYTES = 2048 * MIB
-MAX_OBJECTS = 1_000_000
+_MAX_OBJECT_BYTES = 16 * MIB
 _BY_NAME = {kind.name: kind for kind in KINDS}
 
 
@@ -38,10 +39,14 @@ class _Version(msgspec.Struct):
     version: int
 
 
+class _ListMetadata(msgspec.Struct):
+    next_page: str | None = msgspec.field(default=None, name="continue")
+
+
 class _Document(msgspec.Struct):
     kind: str = ""
     items: list[msgspec.Raw] | None = None
-    metadata: dict[str, Any] | None = None
+    metadata: _ListMetadata | None = None
     snapshot: msgspec.Raw = msgspec.Raw()
 
 
@@ -97,16 +102,17 @@ def parse_snapshot(data: bytes, path: str, needs: Needs) -> Snapshot:
 
 def _json_documents(content: bytes) -> Iterator[bytes]:
     """`kubectl get ... >> file`, run twice, leaves one List after another."""
+    rest = memoryview(content)
     while True:
         try:
-            msgspec.json.decode(content, type=msgspec.Raw)
+            msgspec.json.decode(rest, type=msgspec.Raw)
         except MALFORMED as error:
             trailing = re.search(r"trailing characters \(byte ([0-9]+)\)", str(error))
-            if trailing and content[(end := int(trailing[1]) - 1) :].startswith(b"{"):
-                yield content[:end]
-                content = content[end:]
+            if trailing and rest[end := int(trailing[1]) - 1] == ord("{"):
+                yield bytes(rest[:end])
+                rest = rest[end:]
                 continue
-        yield content
+        yield content[len(content) - len(rest) :]
         return
 
 
@@ -114,26 +120,38 @@ class _Reader:
     def __init__(self, path: str, decoder: JsonDecoder) -> None:
         self._path, self._decoder = path, decoder
         self._names: set[tuple[str, str, str]] = set()
+        self._objects_seen = 0
         self.snapshot = Snapshot(Inventory(), None)
+
+        class Item(msgspec.Struct, gc=False):
+            def __post_init__(item) -> None:
+                self._count_an_object()
+
+        self._counter = msgspec.json.Decoder(msgspec.defstruct("Items", [("items", list[Item] | None, None)]))
 
     def add(self, content: bytes) -> None:
         try:
+            self._count_an_object()
+            self._counter.decode(content)  # It stops at the limit, before a list of all the items takes memory.
             document = msgspec.json.decode(content, type=_Document)
             if document.snapshot:
                 self._add_header(document.snapshot)
         except MALFORMED as error:
             raise InputError(f"{self._path}{_line_of(error, content)}: not a snapshot: {error}") from error
-        if (document.metadata or {}).get("continue"):
+        if document.metadata and document.metadata.next_page:
             raise InputError(f"{self._path}: this is one page of a longer list; a plan needs all of it")
-        if len(self._names) + len(document.items or ()) > MAX_OBJECTS:
-            raise InputError(f"{self._path}: it has more than the limit of {MAX_OBJECTS:,} objects")
         if not document.kind.endswith("List"):
             self._add_item(content, "", "the document")
         for number, item in enumerate(document.items or ()):
             self._add_item(item, document.kind.removesuffix("List"), f"items[{number}]")
 
+    def _count_an_object(self) -> None:
+        self._objects_seen += 1
+        if self._objects_seen > MAX_OBJECTS:
+            raise InputError(f"{self._path}: it has more than the limit of {MAX_OBJECTS:,} objects")
+
     def _add_header(self, data: msgspec.Raw) -> None:
-        version = msgspec.json.decode(data, type=_Version).version
+        version = msgspec.json.decode(_within_limit(data), type=_Version).version
         if version > FORMAT_VERSION:
             raise InputError(f"{self._path}: its format, version {version}, needs a newer descheduler")
         header = msgspec.json.decode(data, type=Header)
@@ -146,7 +164,7 @@ class _Reader:
 
     def _add_item(self, item: bytes | msgspec.Raw, implied_kind: str, place: str) -> None:
         try:
-            typed = msgspec.json.decode(item, type=_Typed)
+            typed = msgspec.json.decode(_within_limit(item), type=_Typed)
             if not (typed.kind or implied_kind):
                 raise ValueError('it has no "kind"')
             spelling = typed.kind or implied_kind
@@ -172,6 +190,12 @@ class _Reader:
         config_map = msgspec.json.decode(item, type=_ConfigMap)
         if (config_map.metadata or {}).get("name") == CONFIG_MAP_NAME:
             self.snapshot.inventory.history = str((config_map.data or {}).get(CONFIG_MAP_KEY, ""))
+
+
+def _within_limit(data: bytes | msgspec.Raw) -> bytes | msgspec.Raw:
+    if len(data) > _MAX_OBJECT_BYTES:
+        raise ValueError(f"it is larger than the limit of {_MAX_OBJECT_BYTES // MIB} MiB for one object")
+    return data
 
 
 def _misspelt(spelling: str) -> Kind | None:

@@ -9,7 +9,7 @@ import yaml
 from yaml import AliasEvent, DocumentStartEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from descheduler.errors import InputError
-from descheduler.yaml_limits import MAX_ALIASED_BYTES, MAX_DEPTH, YamlLimitError
+from descheduler.yaml_limits import MAX_ALIASED_BYTES, MAX_DEPTH, MAX_OBJECTS, YamlLimitError
 
 _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _CAN_START_A_NON_STRING = frozenset(yaml.SafeLoader.yaml_implicit_resolvers)
@@ -61,8 +61,10 @@ class _Builder:
         return value
 
     def _sequence(self, depth: int) -> list[Any]:
-        elements = []
+        elements: list[Any] = []
         while type(event := self._next()) is not SequenceEndEvent:
+            if len(elements) == MAX_OBJECTS:
+                raise self._error(event, f"a list has more than the limit of {MAX_OBJECTS:,} objects")
             element = self._value(event, depth + 1)
             # A List's items are kept as JSON, which takes a tenth of the memory.
             elements.append(msgspec.Raw(msgspec.json.encode(element)) if depth == 2 else element)

@@ -7,13 +7,12 @@ from functools import partial
 
 from descheduler.cycle.history.consequences import record_outcome
 from descheduler.cycle.journal.entries import Adopted, Failure, Followed, SettledElsewhere
-from descheduler.cycle.moves.advance import advance, can_be_taken_back
+from descheduler.cycle.moves.advance import advance, is_half_done
 from descheduler.cycle.moves.record import NEVER_SENT, UNDECIDED, MoveId, MoveRecord
 from descheduler.cycle.moves.table import Row
 from descheduler.cycle.state import CycleState
 from descheduler.errors import ClusterError
 from descheduler.placement.goal import Arrivals
-from descheduler.policy.disruption import Disruption
 
 # The run that made a move gets this long to judge it first.
 _COURTESY_SECONDS = 3
@@ -49,7 +48,7 @@ class Follower:
         for record in news:
             is_inherited_failure = at_start and record.awaits_report
             if record.is_open and record.uid not in table.rows:
-                patience = record.patience or state.disruption.wait_seconds or Disruption().wait_seconds
+                patience = record.patience if record.maker else state.disruption.wait_seconds or record.patience
                 table.add(Row(record.changed(patience=patience), state.workloads.named(record.workload)))
             if is_inherited_failure or (record.outcome == UNDECIDED and record.awaited):
                 self._journal.add(Adopted(record))
@@ -99,18 +98,14 @@ class Follower:
         state = self._state
         for row in list(self._table.open.values()):
             record = row.record
-            if (
-                record.outcome == UNDECIDED
-                and not state.settings.keeps_history
-                and can_be_taken_back(record, row.workload)
-            ):
+            if record.outcome == UNDECIDED and not state.settings.keeps_history and is_half_done(record, row.workload):
                 detail = "was given up, since the run had to end and keeps no history"
                 self._record(row, record.changed(stage="undoing", outcome="unready", detail=detail))
             if row.record.stage == "undoing":
                 self._take_back(row)
         for row, (_, fault) in self._take_back_faults.items():
             if row.record.is_open:
-                self._journal.add(Failure("eviction", f"{fault}; its old pod keeps serving", pod=row.record.pod))
+                self._journal.add(Failure("eviction", f"{fault}; it stays half done", pod=row.record.pod))
         self._history.mark_reported(self._failures, state.maker.name)
         try:
             self._history.save()
@@ -167,7 +162,10 @@ class Follower:
         # The failure is stored first. Once the surge is undone, nothing in the cluster would show it.
         with suppress(ClusterError):
             self._history.save()
-        if fault := row.record.restart and self._state.actions.take_back(row.workload, row.record.restart):
+        fault: str | None = f"cannot take back the surge of {row.workload} while its old pod is not Ready"
+        if row.record.restart and any(pod.serving for pod in row.workload.pods):
+            fault = self._state.actions.take_back(row.workload, row.record.restart)
+        if fault:
             self._take_back_faults[row] = self._state.now() + _RETRY_SECONDS, fault
         else:
             self._record(row, row.record.changed(stage="ended"))

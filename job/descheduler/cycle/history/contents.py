@@ -13,6 +13,8 @@ from descheduler.wording import LATEST_TIME
 HISTORY_VERSION = 1
 CONFIG_MAP_NAME, CONFIG_MAP_KEY = "descheduler-history", "history.json"
 _MOST_ENDED_MOVES, _MOST_MOVES, _MOST_BACKOFFS, _MOST_BYTES = 300, 1500, 1000, 800_000
+_PATIENCE_BEFORE_STAGES = 180
+"""The default of `waitForReady`. A run that adopts such a move goes by its own policy."""
 
 
 class Backoff(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
@@ -87,4 +89,4 @@ def _worth_keeping(moves: list[MoveRecord], most: int) -> list[MoveRecord]:
 def _from_before_stages(move: MoveRecord) -> MoveRecord:
     """Earlier releases noted a move before they sent it, and gave it neither a maker nor a deadline."""
     stage = "admitted" if move.outcome == UNDECIDED and not move.is_open else move.stage
-    return move.changed(stage=stage, sent_at=move.at, new_since=max(0, move.at - 2))
+    return move.changed(stage=stage, sent_at=move.at, patience=_PATIENCE_BEFORE_STAGES, new_since=max(0, move.at - 2))

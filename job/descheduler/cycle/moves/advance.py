@@ -22,7 +22,7 @@ def advance(
     `claimed` names the pods that belong to other moves. `objection` says why landing on a node would mend nothing.
     """
     if move.stage == "undoing":
-        return move if can_be_taken_back(move, workload) else move.changed(stage="ended")
+        return move if is_half_done(move, workload) else move.changed(stage="ended")
     overdue = seen_until >= move.deadline
     new = next(
         (pod for pod in possible_replacements(move, workload, claimed) if (pod.created or 0) <= move.deadline), None
@@ -39,7 +39,7 @@ def advance(
         return move.changed(stage="ended", outcome=outcome, detail=excuse)
     if overdue:
         detail = f"{FAILED_OUTCOMES[outcome]} within {age(move.patience)}"
-        stage = "undoing" if can_be_taken_back(move, workload) else "ended"
+        stage = "undoing" if is_half_done(move, workload) else "ended"
         # A pod that was not Ready before it went proves nothing by staying so.
         return move.changed(stage=stage, outcome=outcome, detail=detail, failed=move.was_ready)
     return move.changed(stage="starting" if new else "sent" if move.uid in workload.live else "stopping")
@@ -59,10 +59,11 @@ def possible_replacements(move: MoveRecord, workload: Workload, claimed: Set[str
     return sorted(found, key=lambda pod: (str(pod) != move.pod, str(pod) != move.replacement))
 
 
-def can_be_taken_back(move: MoveRecord, workload: Workload) -> bool:
-    """Once a pod of the new template serves, or none of the old does, going back would be one more restart."""
-    serving = [pod for pod in workload.live.values() if pod.serving] if move.restart else []
-    return bool(serving) and not any(_is_from_its_surge(move, pod) for pod in serving)
+def is_half_done(move: MoveRecord, workload: Workload) -> bool:
+    """Once a pod of a surge's template serves, or none of the old is left, going back would be one more restart."""
+    pods = workload.live.values() if move.restart else ()
+    new = [pod for pod in pods if _is_from_its_surge(move, pod)]
+    return len(new) < len(pods) and not any(pod.serving for pod in new)
 
 
 def _is_from_its_surge(move: MoveRecord, pod: Pod) -> bool:

@@ -49,20 +49,14 @@ class Rules:
         except Exception as error:  # An outside plugin's own checks may raise anything.
             missing = [f.encode_name for f in structs.fields(declared) if f.required and f.encode_name not in data]
             for key in () if already_reported else missing:
-                self._problems.missing(item, f'{owner} needs "{key}" in its args', from_chart=self._from_chart)
+                self._problems.found(item, f'{owner} needs "{key}" in its args', "missing", from_chart=self._from_chart)
             if not (already_reported or missing):
                 self._problems.error(item, describe(error))
             return None
         for path, message, severity in findings:
             place = item.nearest(path)
-            if place in self._faulty or (already_reported and severity == "missing"):
-                continue
-            if severity == "missing":
-                self._problems.missing(place, message, from_chart=self._from_chart)
-            elif severity == "error":
-                self._problems.error(place, message)
-            else:
-                self._problems.warn(place, message, unrunnable=severity == "unrunnable")
+            if not (place in self._faulty or (already_reported and severity == "missing")):
+                self._problems.found(place, message, severity, from_chart=self._from_chart)
         return typed
 
     def _profile(self, profile: Item, number: int, settings: Settings | None) -> Profile:

@@ -80,7 +80,7 @@ class SchemaCheck:
             elif error.validator == "required":
                 for key in schema["required"]:
                     if key not in item.entries and complete and (item, key) not in suggested:
-                        self._problems.missing(item, f'"{key}" is required', from_chart=self._from_chart)
+                        self._problems.found(item, f'"{key}" is required', "missing", from_chart=self._from_chart)
                 self._mark_faulty(root, path)
             elif item not in rejected and not _becomes_boolean(item, schema):
                 self._problems.error(item, self._cause(error, item, schema, path))

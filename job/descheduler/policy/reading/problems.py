@@ -34,11 +34,14 @@ class ProblemCollector(list[Problem]):
     def advise(self, item: Item, message: str) -> None:
         self.append(Problem("advice", item.place, item.field, message))
 
-    def missing(self, item: Item, message: str, *, from_chart: bool) -> None:
-        if from_chart:
+    def found(self, item: Item, message: str, severity: str, *, from_chart: bool) -> None:
+        """Gives a place in the file to what a `Finding` says, which is all that a plugin's arguments can know."""
+        if severity == "missing" and from_chart:
             self.warn(item, f"{message}; the Helm chart may supply it, but as it is it can't be run", unrunnable=True)
-        else:
+        elif severity in ("missing", "error"):
             self.error(item, message)
+        else:
+            self.warn(item, message, unrunnable=severity == "unrunnable")
 
     @property
     def errors(self) -> list[Problem]:

@@ -1,0 +1,97 @@
+"""The stored history: what earlier releases wrote, its limits, and what a plan makes of it."""
+
+import json
+
+import pytest
+
+from descheduler.cycle.history.contents import as_text, parse_history
+from tests.support import builders as b
+from tests.support.paper import cluster_of, going, plan, staying
+from tests.support.programs import ROOT
+
+NODES = [b.node("n1", taints=["retiring"]), b.node("n2")]
+SAMPLES = ROOT / "tests/samples"
+
+
+def with_history(objects, history):
+    cluster = cluster_of([NODES, objects])
+    cluster.inventory.history = history if isinstance(history, str) else json.dumps({"version": 1, **history})
+    return cluster
+
+
+def recorded(name, seconds_ago, **fields):
+    app = name.rpartition("-")[0]
+    known = {"uid": f"uid-shop-{name}", "at": int(b.NOW - seconds_ago), "pod": f"shop/{name}", "from": "n1"}
+    return known | {"workload": f"shop/Deployment/{app}", "plugin": "P", "reason": "r"} | fields
+
+
+def web_with(*pods, wants=2):
+    """The Deployment `web`, with one old pod on the retiring node and these others."""
+    built = b.deployment("web", "n1", wants=wants)
+    for name, options in pods:
+        built.append(b.deployment("web", "n2", **options)[1])
+        built[-1]["metadata"] |= {"name": name, "uid": f"uid-{name}"}
+    return built
+
+
+@pytest.mark.parametrize("sample", sorted(path.name for path in SAMPLES.glob("history-*")))
+def test_a_stored_history_opens_whole(sample):
+    stored = json.loads((SAMPLES / sample).read_text())
+    again = json.loads(as_text(parse_history(json.dumps(stored))))
+    assert (again["backoffs"], again["breaker"]) == (stored["backoffs"], stored["breaker"])
+    assert all(old.items() <= new.items() for old, new in zip(stored["moves"], again["moves"], strict=True))
+
+
+@pytest.mark.parametrize(("ready", "code", "outcome"), [(True, 0, "ready"), (False, 18, "unready")])
+def test_an_open_move_of_an_earlier_release_is_judged(ready, code, outcome):
+    history = (SAMPLES / "history-v1-open.json").read_text()
+    report = plan(with_history(web_with(("web-new", {"age": 590, "ready": ready})), history), b.retiring_policy())
+    assert report.exit_code == code
+    assert {row["pod"]: row["replacement"]["outcome"] for row in report.as_json()["adopted"]}["shop/web-2"] == outcome
+
+
+def test_a_plan_supposes_that_a_move_under_way_ends_well():
+    history = {"moves": [recorded("web-2", 5, templates=["aaa"])]}
+    report = plan(with_history(web_with(("web-new", {"age": 4, "ready": False})), history), b.retiring_policy())
+    assert (report.exit_code, going(report)) == (0, ["web-0"])
+
+
+def test_the_replacement_of_an_earlier_move_does_not_close_the_breaker():
+    backoff = {"since": int(b.NOW - 100), "until": int(b.NOW + 3000), "count": 1, "why": "w", "templates": ["aaa"]}
+    history = {
+        "breaker": {"since": int(b.NOW - 300), "workloads": ["shop/Deployment/web", "shop/Deployment/db"]},
+        "backoffs": {"shop/Deployment/web": backoff, "shop/Deployment/db": backoff},
+        "moves": [
+            recorded("web-1", 301, outcome="ready", replacement="shop/web-good"),
+            recorded("web-2", 300, outcome="unready", replacement="shop/web-bad"),
+        ],
+    }
+    web = web_with(("web-good", {"age": 300}), ("web-bad", {"age": 299, "ready": False}), wants=3)
+    report = plan(with_history([web, b.deployment("api", "n1", "n2")], history), b.retiring_policy())
+    assert staying(report)["api-0"] == "breaker"
+
+
+@pytest.mark.parametrize("field", ["at", "sentAt", "patience", "newSince"])
+def test_a_time_beyond_all_reason_is_damage(field):
+    history = {"moves": [recorded("web-2", 5, **{field: 10**400})]}
+    report = plan(with_history(b.deployment("web", "n1", "n2"), history), b.retiring_policy())
+    assert (report.exit_code, going(report)) == (0, ["web-0"])
+    assert "the history is damaged" in report.warnings[0]
+
+
+def test_only_the_newest_of_very_many_open_moves_are_read():
+    history = {"moves": [recorded(f"web-{number}", 9000) for number in range(2, 20_002)]}
+    adopted = plan(with_history(b.deployment("web", "n2", "n2"), history), b.retiring_policy()).as_json()["adopted"]
+    assert (len(adopted), adopted[-1]["pod"]) == (1500, "shop/web-20001")
+
+
+def test_the_history_stays_small_and_keeps_its_newest_and_its_open_moves():
+    long = "x" * 200
+    moves = [recorded(f"{long}-{n}", 5000 - n, **({"outcome": "ready"} if n else {})) for n in range(5000)]
+    backoffs = {
+        f"{long}{n}": {"since": 0, "until": n, "count": 1, "why": long * 3, "templates": []} for n in range(5000)
+    }
+    text = as_text(parse_history(json.dumps({"version": 1, "moves": moves, "backoffs": backoffs})))
+    kept = json.loads(text)["moves"]
+    assert len(text) <= 800_000
+    assert (kept[0]["uid"], kept[-1]["uid"]) == (moves[0]["uid"], moves[-1]["uid"])
