@@ -90,9 +90,9 @@ class Running:
         return Ended(code, self.out, self.err)
 
     def stop(self, signal=15):
-        """It has the ten seconds that are promised."""
+        """It has the 15 seconds that are promised."""
         self.process.send_signal(signal)
-        return self.wait(10)
+        return self.wait(15)
 
 
 class Cli:

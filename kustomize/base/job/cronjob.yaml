@@ -12,7 +12,7 @@ spec:
   failedJobsHistoryLimit: 3
   jobTemplate:
     spec:
-      activeDeadlineSeconds: 840 # Above the --timeout and the ten seconds after it, and below the schedule.
+      activeDeadlineSeconds: 840 # Above the --timeout and the 15 seconds after it, and below the schedule.
       backoffLimit: 2
       podFailurePolicy:
         rules:
