@@ -8,7 +8,8 @@ placement:
   mode: Enforce
 disruption:
   maxUnavailable: 25% # Of a workload at a time. Its last Ready pod always stays.
-  waitForReady: 3m
+  waitForReady: 3m # At least. A workload whose pods start slowly gets more.
+  soak: 30s
 profiles:
   - name: lifecycle-cleanup
     pluginConfig:

@@ -31,7 +31,12 @@ def policy_for(rng, most):
         RemovePodsViolatingNodeTaints=rng.choice([{}, {"includedTaints": ["k0"]}, {"includedTaints": ["k1"]}]),
         RemoveDuplicates={},
         placement={"mode": "Enforce", "steer": True},
-        disruption={"maxUnavailable": most, "waitForReady": rng.choice(["30s", "2m"]), "loneReplica": "Surge"},
+        disruption={
+            "maxUnavailable": most,
+            "waitForReady": rng.choice(["30s", "2m"]),
+            "loneReplica": "Surge",
+            "soak": rng.choice(["0s", "30s"]),
+        },
     )
 
 
@@ -87,7 +92,7 @@ def play(seed):
             last_step, how = rng.randint(1, rng.choice([12, 60])), rng.choice(["killed", "killed", "signalled", None])
             ending = {how: lambda job, last_step=last_step: job.steps >= last_step} if how else {}
             theatre.take_back_faults = rng.choice([0, 0, 2])
-            jobs.append(theatre.start(policy_for(rng, most), **ending))
+            jobs.append(theatre.start(policy_for(rng, most), timeout=rng.choice([None, None, 15]), **ending))
         theatre.play(rng.choice([1, 20, 200]))
         if rng.random() < 0.7:
             theatre.play()

@@ -95,7 +95,7 @@ def test_a_run_that_cannot_wait_for_the_move_of_another_leaves_it_to_the_next():
     theatre = retiring({"web": 2}, web=Behaviour(starts_in=100))
     theatre.run(b.retiring_policy(waitForReady="3m"), killed=after_its_first_move(theatre))
     report = theatre.run(b.retiring_policy(), timeout=40)
-    assert [each.outcome for each in report.adopted.values()] == ["underWay"]
+    assert report.outcomes == {"underWay": 1}
     assert (report.exit_code, len(theatre.moves)) == (0, 1)
 
 

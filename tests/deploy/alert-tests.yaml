@@ -10,6 +10,7 @@ tests:
       - {series: 'descheduler_breaker_open{job="d"}', values: 0x16}
       - {series: 'descheduler_last_cycle_evictions{job="d", dry_run="false"}', values: 3x14 25 3}
       - {series: 'descheduler_last_cycle_evictions{job="d", dry_run="true"}', values: 0x14 900 900}
+      - {series: 'descheduler_last_cycle_moves{job="d", outcome="underWay", dry_run="false"}', values: 2x16}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 4h, exp_samples: []}
   - name: an hour of failures, with the breaker open and after a burst
@@ -37,6 +38,27 @@ tests:
         exp_alerts:
           - exp_labels: {job: d, severity: warning}
             exp_annotations: {summary: "A descheduler cycle evicted 200 pods, far more than is usual this week."}
+  - name: a replacement crashes in one run, and the last run leaves moves that nobody adopts
+    interval: 15m
+    input_series:
+      - {series: 'descheduler_last_cycle_timestamp_seconds{job="d"}', values: 0+900x4}
+      - {series: 'descheduler_last_cycle_moves{job="d", outcome="underWay", dry_run="false"}', values: 0 0 0 0 2}
+      - {series: 'descheduler_last_cycle_moves{job="d", outcome="crashed", dry_run="false"}', values: 0 0 0 1 0}
+    alert_rule_test:
+      - alertname: DeschedulerReplacementCrashed
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations:
+              summary: A moved pod's replacement became Ready, and then fell over. Only one cycle reports that.
+      - {alertname: DeschedulerReplacementCrashed, eval_time: 1h30m, exp_alerts: []}
+      - {alertname: DeschedulerMovesUnattended, eval_time: 1h30m, exp_alerts: []}
+      - alertname: DeschedulerMovesUnattended
+        eval_time: 1h50m
+        exp_alerts:
+          - exp_labels: {job: d, severity: warning}
+            exp_annotations:
+              summary: A cycle left 2 moves under way, and no later one has judged them for 45 minutes.
   - name: a job that has stopped running is missed, also after its series has gone
     interval: 15m
     input_series:

@@ -50,4 +50,5 @@ def test_every_query_of_the_dashboard_and_every_metric_of_the_alerts_has_data(pr
     metrics = set(re.findall(r"descheduler_\w+", (FILES / "alerts.yaml").read_text()))
     assert queries and metrics
     for query in [*queries, *metrics]:
-        assert len(prometheus(query)) == (5 if "outcome" in query else 1), query
+        by_outcome = "outcome" in query or query == "descheduler_last_cycle_moves"
+        assert len(prometheus(query)) == (7 if by_outcome else 1), query

@@ -35,13 +35,20 @@ def test_protobuf_and_json_give_equal_objects(plane):
     ended = {"reason": "Evicted", "initContainerStatuses": [b.container_status(3, exited=2, name="init")]}
     ended["conditions"] = [b.condition("Ready", False, reason="Gone", lastTransitionTime=b.ago(5))]
     claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
-    rich = b.pod("rich-0", status=ended, initContainers=[b.container(name="init")], resourceClaims=claims, priority=-3)
+    rich = b.pod(
+        "rich-0",
+        status=ended,
+        initContainers=[b.container(name="init")],
+        resourceClaims=claims,
+        priority=-3,
+        terminationGracePeriodSeconds=0,
+    )
     rich["spec"] |= {"resources": {"requests": {"cpu": "1"}}, "volumes": [{"name": "a", "hostPath": {"path": "/"}}]}
     if int(plane.call("GET", "/version")["minor"]) < 34:  # An older server refuses these fields.
         del rich["spec"]["resources"], rich["spec"]["resourceClaims"]
     plane.add(random_cluster(random.Random(3)), rich, b.claim("c", "ssd"), b.volume("c", zone="a"), b.budget("rich", 1))
     template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [b.container()]}}
-    scaled = {"replicas": 0, "selector": b.selector("w"), "template": template}
+    scaled = {"replicas": 0, "selector": b.selector("w"), "template": template, "minReadySeconds": 7}
     strategy = {"strategy": {"rollingUpdate": {"maxSurge": 2, "maxUnavailable": "10%"}}, "paused": True}
     counts = {"observedGeneration": 1, "replicas": 3, "updatedReplicas": 2}
     scopes = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["gold"]}]}

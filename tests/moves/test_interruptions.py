@@ -89,7 +89,7 @@ def test_two_jobs_never_take_both_replicas(stage, proxy, cli):
     proxy.on(EVICTION, slowly(proxy, 1))
 
     def start_for(taint):
-        policy = b.policy(RemovePodsViolatingNodeTaints={"includedTaints": [taint]}, disruption={})
+        policy = b.policy(RemovePodsViolatingNodeTaints={"includedTaints": [taint]}, disruption={"soak": "0s"})
         return cli.start("--policy-config-file", cli.write(f"{taint}.json", policy), "--kubeconfig", proxy.kubeconfig)
 
     assert [job.wait().code for job in [start_for("old-0"), start_for("old-1")]] == [0, 0]
@@ -163,7 +163,9 @@ def many_light_nodes(stage, count):
     until(lambda: stage.serving()["web"] == count and stage.is_idle())
     placement = {"mode": "Enforce", "steer": True}
     return b.policy(
-        HighNodeUtilization={"thresholds": {"cpu": 60}}, placement=placement, disruption={"waitForReady": "5s"}
+        HighNodeUtilization={"thresholds": {"cpu": 60}},
+        placement=placement,
+        disruption={"waitForReady": "5s", "soak": "0s"},
     )
 
 

@@ -18,7 +18,7 @@ SURGE = b.retiring_policy(loneReplica="Surge")
 PACKING = b.policy(
     HighNodeUtilization={"thresholds": {"cpu": 60}},
     placement={"mode": "Enforce", "steer": True},
-    disruption={"waitForReady": "20s"},
+    disruption={"waitForReady": "20s", "soak": "0s"},
 )
 
 
@@ -167,7 +167,9 @@ def test_room_is_made_for_a_pending_pod(stage, run):
     spread_thin(stage)
     stage.deploy("large", 1, cpu="3500m")
     until(lambda: any(pod["status"].get("conditions") for pod in stage.live("large")))
-    policy = b.policy(MakeRoomForPendingPods={"minPendingTime": "0s"}, placement=PACKING["placement"], disruption={})
+    policy = b.policy(
+        MakeRoomForPendingPods={"minPendingTime": "0s"}, placement=PACKING["placement"], disruption={"soak": "0s"}
+    )
     ended = run(policy)
     stage.wait_until_up()
     assert (ended.code, len(stage.plane.evicted()), stage.steering_taints()) == (0, 2, {})

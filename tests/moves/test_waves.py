@@ -9,7 +9,7 @@ from tests.support import builders as b
 from tests.support.control_plane import HISTORY
 from tests.support.jobs import install
 from tests.support.manifests import build
-from tests.support.programs import until
+from tests.support.programs import ROOT, until
 from tests.support.servers import attributes
 from tests.support.stage import is_serving, node_of
 from tests.support.upstream import UPSTREAM_ROLE
@@ -126,7 +126,9 @@ def test_a_replacement_that_lands_where_it_mends_nothing_is_a_wrong_forecast_and
     stage.wait_until_up()
     stage.plane.add(b.node("spare"))
     proxy.before("POST .*/eviction", lambda: (stage.taint("spare"), time.sleep(0.3)))
-    policy = b.policy(RemoveDuplicates={}, placement={"mode": "Enforce"}, disruption={"maxUnavailable": 2})
+    policy = b.policy(
+        RemoveDuplicates={}, placement={"mode": "Enforce"}, disruption={"maxUnavailable": 2, "soak": "0s"}
+    )
     ended = run(policy)
     assert (ended.code, ends(ended), ended.json["wrongForecasts"]) == (0, ["futile"], 1)
     stage.plane.call("PATCH", "/api/v1/nodes/spare", {"spec": {"taints": None}})
@@ -169,15 +171,45 @@ def test_what_an_owner_does_to_a_workload_mid_move_is_no_failure(stage, start, c
     assert (ended.code, change in end["detail"], stage.history()["backoffs"]) == (0, True, {})
 
 
-def test_no_move_starts_that_the_timeout_could_cut_short(stage, run):
-    stage.deploy("web", 4)
+def test_a_move_that_outlasts_its_run_is_judged_by_the_next_whose_trace_links_to_it(stage, run, cli, collector):
+    stage.deploy("web", 2)
     stage.retire()
     stage.startup_seconds["web"] = 5
-    ended = run(b.retiring_policy(waitForReady="8s"), "--timeout=15s")
-    assert (ended.code, ends(ended)) == (0, ["ready"])
-    assert {row["detailCode"] for row in ended.json["evictions"][1:]} == {"out-of-time"}
-    refused = run(b.retiring_policy(), "--timeout=20s")
-    assert (refused.code, "waitForReady is 20s" in refused.failure()[1], len(stage.removed)) == (2, True, 1)
+    policy = b.retiring_policy(waitForReady="1m", soak="1s") | {"maxNoOfPodsToEvictTotal": 1}
+    first = run(policy, "--timeout=7s", env=collector.environment())
+    assert (first.code, ends(first)) == (0, ["underWay"])
+    assert "handed on shop/web-" in first.err
+    began = collector.span("cycle")
+    told = cli("explain", "shop/deploy/web", "policy.yaml", "--kubeconfig", stage.plane.admin).out
+    assert "it is under way" in told
+    stage.startup_seconds.clear()
+    second = run(policy, env=collector.environment())
+    assert [each["replacement"]["outcome"] for each in second.json["adopted"]] == ["ready"]
+    assert (second.code, ends(second), stage.fewest_serving) == (0, ["ready"], {"web": 1})
+    assert [(link.trace_id, link.span_id) for link in collector.span("AdoptedMove").links] == [
+        (began.trace_id, began.span_id)
+    ]
+    soak = collector.span("Soak")
+    assert soak.end_time_unix_nano - soak.start_time_unix_nano >= 1e9
+
+
+def test_a_workload_earns_time_from_its_pods_and_a_replacement_that_falls_over_stops_it(stage, start):
+    stage.startup_seconds["web"] = 3
+    stage.deploy("web", 4, minReadySeconds=2)
+    stage.retire()
+    time.sleep(2)
+    job = start(b.retiring_policy(waitForReady="1s"))
+    (new,) = until(lambda: [pod for pod in stage.live() if node_of(pod) != "old" and is_serving(pod)])
+    time.sleep(0.5)
+    stage.set_ready(new, ready=False)
+    ended = job.wait()
+    assert (ended.code, ends(ended), len(stage.removed)) == (18, ["crashed"], 1)
+    assert ended.json["evictions"][0]["patienceSeconds"] in (8, 10)
+
+
+def test_without_a_history_a_wait_that_the_timeout_cannot_hold_is_an_error(stage, run):
+    refused = run(b.retiring_policy(backoff="0s"), "--timeout=20s")
+    assert (refused.code, "waitForReady is 20s" in refused.failure()[1]) == (2, True)
 
 
 def test_upstreams_role_is_enough_without_a_history(stage, run):
@@ -201,7 +233,8 @@ def test_the_shipped_cron_job_moves_pods_with_its_own_account_and_passes_the_rev
             f"/api/v1/namespaces/shop/pods/{pod['metadata']['name']}/status",
             {"status": {"startTime": b.ago(b.DAY)}},
         )
-    ended = launch(objects, install(stage.plane, objects)).wait()
+    quick = (ROOT / "policies/default/policy.yaml").read_text().replace("soak: 30s", "soak: 1s")
+    ended = launch(objects, install(stage.plane, objects), policy=quick).wait()
     assert (ended.code, ends(ended), ended.json["warnings"]) == (0, ["ready"] * 2, [])
     assert all(is_serving(pod) and node_of(pod) != "old" for pod in stage.live())
     assert all(line.startswith("{") and line.endswith("}") for line in (ended.out + ended.err).splitlines())

@@ -102,7 +102,8 @@ def test_a_damaged_protobuf_list_is_read_or_refused_with_its_kind(plane, proxy):
 
 
 def test_very_many_lists_in_one_file_are_read(cli):
-    cli.write("c.json", b'{"kind":"List","items":[]}\n' * 200_000 + as_list(OBJECTS))
+    """A reader that copied the rest of the file after each List would have terabytes to copy."""
+    cli.write("c.json", b'{"kind":"List","items":[]}\n' * 200_000 + as_list(OBJECTS) + b" " * 30_000_000)
     job = cli.start("plan", cli.write("p.json", b.retiring_policy()), "--snapshot=c.json", "-o", "json")
     assert job.wait().results()["shop/web-0"] == "planned"
 
@@ -113,6 +114,7 @@ def test_very_many_lists_in_one_file_are_read(cli):
         (b'{"kind":"List","items":[', b"]}", "limit of 1,000,000 objects"),
         (b'{"kind":"List","items":[{"kind":"Pod","spec":{"containers":[', b"]}}]}", "limit of 16 MiB for one object"),
     ],
+    ids=["items", "containers"],
 )
 def test_a_flood_of_empty_objects_is_refused_at_a_limit_and_not_for_want_of_memory(cli, opening, closing, words):
     def cap_memory():

@@ -60,7 +60,8 @@ def container_status(restarts=0, waiting=None, exited=None, reason="Error", name
 
 def pod(
     name, on="n1", *, namespace="shop", owner="ReplicaSet", cpu="100m", memory=None, image="app:1", labels=None,
-    annotations=None, age=DAY, phase="Running", ready=True, restarts=0, terminating=False, status=None, **spec,
+    annotations=None, age=DAY, phase="Running", ready=True, restarts=0, terminating=False, status=None,
+    ready_after=None, **spec,
 ):  # fmt: skip
     """The pods web-0 and web-1 are replicas of `web`. Other keywords are fields of the spec."""
     app = name.rpartition("-")[0] or name
@@ -77,7 +78,9 @@ def pod(
     built["status"] = {
         "phase": phase,
         "startTime": ago(age),
-        "conditions": [condition("Ready", ready)],
+        "conditions": [
+            condition("Ready", ready, **({} if ready_after is None else {"lastTransitionTime": ago(age - ready_after)}))
+        ],
         "containerStatuses": [container_status(restarts)],
         **(status or {}),
     }
@@ -189,7 +192,7 @@ def restart_policy(**keywords):
 
 def retiring_policy(**disruption):
     """Moves pods off tainted nodes, and follows them."""
-    disruption = {"waitForReady": "20s"} | disruption
+    disruption = {"waitForReady": "20s", "soak": "0s"} | disruption
     return policy(RemovePodsViolatingNodeTaints={}, placement={"mode": "Enforce"}, disruption=disruption)
 
 

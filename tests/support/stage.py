@@ -148,7 +148,11 @@ class Stage:
     def set_ready(self, pod, ready):
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         container = b.container_status(waiting="ImagePullBackOff" if app_of(pod) in self.broken and not ready else None)
-        status = {"phase": "Running", "startTime": now, "containerStatuses": [container]}
+        status = {
+            "phase": "Running",
+            "startTime": pod["status"].get("startTime", now),
+            "containerStatuses": [container],
+        }
         status["conditions"] = [b.condition("Ready", ready, lastTransitionTime=now)]
         self.plane.request(
             "PATCH", f"{path_of(pod)}/status", {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}

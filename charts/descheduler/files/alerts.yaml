@@ -19,6 +19,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No descheduler cycle has ended for over an hour.
+      - alert: DeschedulerMovesUnattended
+        expr: |
+          max by (job) (last_over_time(descheduler_last_cycle_moves{outcome="underWay"}[1d])) > 0
+          and time() - max by (job) (max_over_time(descheduler_last_cycle_timestamp_seconds[1d])) > 2700
+        labels: {severity: warning}
+        annotations:
+          summary: A cycle left {{ $value }} moves under way, and no later one has judged them for 45 minutes.
+      - alert: DeschedulerReplacementCrashed
+        expr: |
+          max by (job) (max_over_time(descheduler_last_cycle_moves{outcome="crashed", dry_run="false"}[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A moved pod's replacement became Ready, and then fell over. Only one cycle reports that.
       - alert: DeschedulerBreakerOpen
         expr: max by (job) (last_over_time(descheduler_breaker_open[1h])) == 1
         labels: {severity: warning}

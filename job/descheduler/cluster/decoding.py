@@ -36,6 +36,10 @@ class JsonDecoder:
     def _pod(self, source: PodObject) -> Pod:
         metadata, shared = source.metadata, self._shared
         kept = {key: value for key, value in metadata.annotations.items() if key in self._annotations}
+        started = _seconds(source.status.start_time)
+        ready_at = next(
+            (_seconds(each.last_transition_time) for each in source.status.conditions if each.type == "Ready"), None
+        )
         return Pod(
             namespace=shared(metadata.namespace or "default"),
             name=metadata.name,
@@ -45,11 +49,12 @@ class JsonDecoder:
             annotations=shared(Labels(kept)) if kept else NO_LABELS,
             owners=shared(metadata.owner_references),
             created=_seconds(metadata.creation_timestamp),
-            started=_seconds(source.status.start_time),
+            started=started,
             deleted=_seconds(metadata.deletion_timestamp),
             active=source.status.phase not in FINISHED,
             spec=shared(structs.replace(source.spec, node_name="")),
             status=shared(structs.replace(source.status, start_time=None)),
+            ready_after=None if ready_at is None else ready_at - (started or 0),
         )
 
     def _shared(self, value: T) -> T:

@@ -93,6 +93,7 @@ class DeploymentSpec(Record):
     replicas: Annotated[int, 1] = 1
     strategy: Annotated[DeploymentStrategy, 4] = DeploymentStrategy()
     paused: Annotated[bool, 7] = False
+    min_ready_seconds: Annotated[int, 5] = 0
 
 
 class DeploymentStatus(Record):
@@ -111,12 +112,18 @@ class Deployment(Object):
         return 0 < status.observed_generation < self.metadata.generation or status.updated_replicas < status.replicas
 
 
-class ReplicasSpec(Record):
+class ReplicaSetSpec(Record):
     replicas: Annotated[int, 1] = 1
+    min_ready_seconds: Annotated[int, 4] = 0
 
 
 class ReplicaSet(Object):
-    spec: Annotated[ReplicasSpec, 2] = ReplicasSpec()
+    spec: Annotated[ReplicaSetSpec, 2] = ReplicaSetSpec()
+
+
+class StatefulSetSpec(Record):
+    replicas: Annotated[int, 1] = 1
+    min_ready_seconds: Annotated[int, 9] = 0
 
 
 class StatefulSetStatus(Record):
@@ -127,7 +134,7 @@ class StatefulSetStatus(Record):
 
 
 class StatefulSet(Object):
-    spec: Annotated[ReplicasSpec, 2] = ReplicasSpec()
+    spec: Annotated[StatefulSetSpec, 2] = StatefulSetSpec()
     status: Annotated[StatefulSetStatus, 3] = StatefulSetStatus()
 
 

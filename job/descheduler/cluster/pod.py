@@ -68,11 +68,14 @@ class PodStatus(Record):
         return any(each.type == "Ready" and each.status == "True" for each in self.conditions)
 
     @property
+    def restarts(self) -> int:
+        return sum(each.restart_count for each in self.containers(init=True))
+
+    @property
     def shows_trouble(self) -> bool:
         """Whether it can't be placed, can't pull or create a container, or has crashed."""
         unplaceable = any((each.type, each.status) == ("PodScheduled", "False") for each in self.conditions)
-        restarted = any(each.restart_count for each in self.containers(init=True))
-        return unplaceable or restarted or not self.reasons(init=True) <= _NORMAL_REASONS
+        return unplaceable or self.restarts > 0 or not self.reasons(init=True) <= _NORMAL_REASONS
 
     def containers(self, *, init: bool, ephemeral: bool = False) -> tuple[ContainerStatus, ...]:
         return (
@@ -114,6 +117,8 @@ class Pod(msgspec.Struct, eq=False, gc=False):
     active: bool
     spec: PodSpec
     status: PodStatus
+    ready_after: int | None = None
+    """How long after `started` it last became Ready, by its node's clock. Without `started`, it counts from 0."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -131,6 +136,13 @@ class Pod(msgspec.Struct, eq=False, gc=False):
     @property
     def serving(self) -> bool:
         return self.live and self.status.ready
+
+    @property
+    def ready_since(self) -> int | None:
+        """None if it isn't Ready or doesn't say. A node whose clock is behind can't make this too early."""
+        if self.ready_after is None or not self.status.ready:
+            return None
+        return max(self.started, self.created or 0) + self.ready_after if self.started else self.ready_after
 
     @property
     def unschedulable_since(self) -> float | None:

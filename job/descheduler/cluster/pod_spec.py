@@ -18,7 +18,7 @@ from descheduler.cluster.quantity import CPU, MEMORY, PODS, Amounts, add
 from descheduler.cluster.records import NO_LABELS, NO_QUANTITIES, Labels, Quantities, Record
 from descheduler.cluster.selectors import OPERATORS
 
-DEFAULT_SCHEDULER = "default-scheduler"
+DEFAULT_SCHEDULER, DEFAULT_GRACE_SECONDS = "default-scheduler", 30
 # What the scheduler assumes, when it ranks nodes, of a container that requests nothing.
 _SCORING_MINIMUM = {CPU: 100, MEMORY: 200 << 20}
 
@@ -92,6 +92,7 @@ class PodSpec(Record, dict=True):
     resources: Annotated[Resources, 40] = Resources()
     active_deadline_seconds: Annotated[int | None, 5] = None
     priority_class_name: Annotated[str, 24] = ""
+    termination_grace_period_seconds: Annotated[int, 4] = DEFAULT_GRACE_SECONDS
 
     @cached_property
     def demand(self) -> Demand:

@@ -4,6 +4,7 @@ import hashlib
 from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
+from statistics import median_high
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from descheduler.cluster.objects import Deployment, ReplicaSet, StatefulSet
 from descheduler.cluster.pod import Pod
 
 TEMPLATE_HASH, REVISION_HASH = "pod-template-hash", "controller-revision-hash"
+_LONGEST_START_UP, _WIDEST_START_UP_SPREAD, _INT32 = 3600, 600, 2**31
 WorkloadObject = Deployment | ReplicaSet | StatefulSet
 
 
@@ -29,6 +31,8 @@ class Workload:
     """Whether it is a failure if no new pod becomes Ready."""
     keeps_pod_names = False
     """The replacement has the old pod's name, so it is created only once that pod is gone."""
+    may_wait_for_old_pod = True
+    """Whether the replacement may be held back until then, under whatever name."""
     pins_pods = False
     """The replacement goes to the same node, whatever the scheduler would prefer."""
     runs_to_completion = False
@@ -61,11 +65,27 @@ class Workload:
 
     @cached_property
     def declared_replicas(self) -> int | None:
-        if self.own:
-            return self.own.spec.replicas
-        owners = {pod.controller for pod in self.pods}
-        parts = [self._objects.get(WorkloadName(self.namespace, each.kind, each.name)) for each in owners if each]
-        return sum(part.spec.replicas for part in parts if part) if parts and all(parts) else None
+        return sum(part.spec.replicas for part in self._declarations) if self._declarations else None
+
+    @cached_property
+    def min_ready_seconds(self) -> int:
+        return min(max([0, *(part.spec.min_ready_seconds for part in self._declarations)]), _INT32)
+
+    @cached_property
+    def start_up_seconds(self) -> int | None:
+        """How long its pods take from start to Ready, if any of them shows that.
+
+        A pod tells only when it last became Ready. If it has restarted, or took far longer than its quickest sibling
+        or than any pod should, then that was not the first time.
+        """
+        steady = (pod for pod in self.live.values() if pod.started and pod.status.ready and not pod.status.restarts)
+        times = [
+            pod.ready_after
+            for pod in steady
+            if pod.ready_after is not None and 0 <= pod.ready_after <= _LONGEST_START_UP
+        ]
+        slowest_believed = min(times, default=0) + _WIDEST_START_UP_SPREAD
+        return median_high(each for each in times if each <= slowest_believed) if times else None
 
     @cached_property
     def revisions(self) -> frozenset[str]:
@@ -87,6 +107,15 @@ class Workload:
         return False
 
     @cached_property
+    def _declarations(self) -> list[WorkloadObject]:
+        """Its own object, or else those of all its pods' controllers, or else nothing."""
+        if self.own:
+            return [self.own]
+        owners = {pod.controller for pod in self.pods}
+        parts = [self._objects.get(WorkloadName(self.namespace, each.kind, each.name)) for each in owners if each]
+        return list(filter(None, parts)) if all(parts) else []
+
+    @cached_property
     def _distinct_pods(self) -> list[Pod]:
         return list({(id(pod.labels), id(pod.spec)): pod for pod in self.live.values()}.values())
 
@@ -95,7 +124,11 @@ class Workload:
         return set(filter(None, map(_revision_label, self._distinct_pods)))
 
 
-class _Deployment(Workload):
+class _ReplicaSet(Workload):
+    may_wait_for_old_pod = False
+
+
+class _Deployment(_ReplicaSet):
     def _status_shows_a_rollout(self) -> bool:
         return isinstance(self.own, Deployment) and self.own.is_rolling_out
 
@@ -133,6 +166,8 @@ class _StaticPods(Workload):
 
 WORKLOAD_CLASSES: dict[str, type[Workload]] = {
     "Deployment": _Deployment,
+    "ReplicaSet": _ReplicaSet,
+    "ReplicationController": _ReplicaSet,
     "StatefulSet": _StatefulSet,
     "Job": _Job,
     "DaemonSet": _DaemonSet,

@@ -16,7 +16,7 @@ from descheduler.cycle.admission.admission import Admission
 from descheduler.cycle.gateway import Gateway
 from descheduler.cycle.history.consequences import review
 from descheduler.cycle.history.history import History
-from descheduler.cycle.journal.entries import BreakerOpen, ClusterRead, Crashed, Journal, NothingToDo
+from descheduler.cycle.journal.entries import BreakerOpen, ClusterRead, Crashed, Finished, Journal, NothingToDo
 from descheduler.cycle.moves.record import Maker
 from descheduler.cycle.moves.table import MoveTable
 from descheduler.cycle.state import CycleState
@@ -37,6 +37,8 @@ class CycleOptions:
     """The feature gate EvictionsInBackground."""
     deadline: float | None = None
     """When the --timeout passes, on the gateway's clock."""
+    span_id: str | None = None
+    """Of the cycle's span. A later run's trace links to it."""
     is_own_pod: Callable[[Pod], bool] = lambda _: False
     progress: Callable[[str], None] = lambda _: None
     explain: Sequence[Pod] = ()
@@ -55,7 +57,6 @@ class Engine:
         options: CycleOptions,
     ) -> None:
         self._policy, self._projection, self._journal, self._options = policy, projection, journal, options
-        self._began = gateway.now()
         self._state = state = CycleState(
             settings=policy.settings,
             projection=projection,
@@ -66,7 +67,8 @@ class Engine:
             now=gateway.now,
             feed=gateway.feed,
             actions=gateway.actions,
-            maker=Maker(os.urandom(6).hex(), journal.trace_id, journal.revision),
+            maker=Maker(os.urandom(6).hex(), journal.trace_id, options.span_id, journal.revision),
+            began=gateway.now(),
             deadline=options.deadline,
         )
         self._admission, self._steering, self._follower = Admission(state), Steering(state), Follower(state)
@@ -97,6 +99,7 @@ class Engine:
                 pipeline = Pipeline(self._policy)
                 pipeline.prepare(self._projection.cluster)
         self._report_a_failed_forecast()
+        self._journal.add(Finished(state.now() - state.began))
 
     def wind_up(self) -> None:
         """Stores the history and takes the steering taints off. It may run while `run` is stuck on another thread."""
@@ -116,7 +119,7 @@ class Engine:
             self._journal.warn(f"the history is damaged, so it starts afresh: {damage}")
             state.history.edit(lambda contents: setattr(contents, "damage", None))  # Any edit has it written anew.
         self._follower.adopt(at_start=True)
-        review(state.history, state.workloads, state.table.claimed, state.now())
+        review(state.history, state.workloads, state.table.claimed, state.now(), state.disruption.soak_seconds)
         self._between_waves.bring_view_up_to_date()
         self._steering.review_leftovers()
         if self._options.background or self._policy.evicts_in_background:
@@ -138,7 +141,7 @@ class Engine:
             state=self._state,
             node_set=node_set,
             nodes={node.name: node for node in index.members(node_set)},
-            now=self._began,
+            now=self._state.began,
             admission=self._admission,
             mover=self._mover,
             steering=self._steering,

@@ -1,5 +1,6 @@
 """What all the parts of one cycle share."""
 
+import math
 from dataclasses import dataclass
 
 from descheduler.cluster.workloads import Workloads
@@ -26,8 +27,16 @@ class CycleState:
     feed: Feed
     actions: Actions
     maker: Maker
+    began: float
     deadline: float | None
     """When the --timeout passes."""
+
+    @property
+    def closing_time(self) -> float:
+        """When a run with a history stops, and hands its moves on. That leaves time for a wave that is under way."""
+        if self.deadline is None or not self.settings.keeps_history:
+            return math.inf
+        return self.deadline - min(30, max(3, (self.deadline - self.began) / 20))
 
     @property
     def disruption(self) -> Disruption:

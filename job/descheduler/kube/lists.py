@@ -42,7 +42,9 @@ class Lister:
     def __init__(self, client: Client, needs: Needs, *, consistent: bool = False, protobuf: bool = True) -> None:
         self._client, self._consistent, self._prefers_protobuf = client, consistent, protobuf
         self._json = JsonDecoder(needs.annotations)
-        self._protobuf = ProtobufDecoder(needs.annotations, condition_times=needs.condition_times)
+        self._protobuf = ProtobufDecoder(
+            needs.annotations, condition_times=needs.condition_times, ready_times=needs.ready_times
+        )
         self.progress: Callable[[Kind, int], None] = lambda kind, count: None
         self.versions: dict[Kind, str] = {}
         """The resourceVersion of each list, from which a watch can go on."""

@@ -89,9 +89,12 @@ def _fields(record: type[Record]) -> list[_Field]:
 
 
 class ProtobufDecoder:
-    def __init__(self, annotations: Iterable[str] = (), *, condition_times: bool = True) -> None:
+    def __init__(
+        self, annotations: Iterable[str] = (), *, condition_times: bool = True, ready_times: bool = True
+    ) -> None:
         self._annotations = POD_ANNOTATIONS.union(annotations)
-        self._omitted = set() if condition_times else {(Condition, "last_transition_time")}
+        self._keeps_times, self._reads_times = condition_times, condition_times or ready_times
+        self._omitted = set() if self._reads_times else {(Condition, "last_transition_time")}
         self._pool = descriptor_pool.DescriptorPool()
         self._messages: dict[tuple[type, bool], Any] = {}
         self._decoders: dict[type, Callable[[bytes], Any]] = {}
@@ -122,6 +125,7 @@ class ProtobufDecoder:
         parse = self._message(POD.record, deep=True).FromString
         decode_spec, decode_status = self._decoder(PodSpec), self._decoder(PodStatus)
         decode_owner, wanted, intern = self._decoder(Owner), self._annotations, sys.intern
+        keeps_times, reads_times = self._keeps_times, self._reads_times
         parse_metadata = type(parse(b"").metadata).FromString
 
         @lru_cache(maxsize=_REMEMBERED)
@@ -137,10 +141,16 @@ class ProtobufDecoder:
             message.DiscardUnknownFields()
             metadata, spec, status = message.metadata, message.spec, message.status
             name, uid, node = metadata.name, metadata.uid, intern(spec.node_name)
-            if not node and self._omitted:  # How long a pod has waited for a node is always kept.
+            if not (node or keeps_times):  # How long a pod has waited for a node is always kept.
                 return self._decode_with_times(data)
             created, started = metadata.creation_timestamp.seconds or None, status.start_time.seconds or None
             deleted = metadata.deletion_timestamp.seconds if metadata.HasField("deletion_timestamp") else None
+            ready_after = None
+            for condition in status.conditions if reads_times else ():
+                if condition.type == "Ready" and (moment := condition.last_transition_time.seconds):
+                    ready_after = moment - (started or 0)
+                if not keeps_times:
+                    condition.ClearField("last_transition_time")
             metadata.ClearField("name")
             metadata.ClearField("uid")
             metadata.ClearField("creation_timestamp")
@@ -150,7 +160,7 @@ class ProtobufDecoder:
             state = decode_status(status.SerializeToString())
             return Pod(
                 namespace, name, uid, node, labels, annotations, owners, created, started, deleted,
-                state.phase not in FINISHED, decode_spec(spec.SerializeToString()), state,
+                state.phase not in FINISHED, decode_spec(spec.SerializeToString()), state, ready_after,
             )  # fmt: skip
 
         return decode

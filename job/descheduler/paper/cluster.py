@@ -9,25 +9,29 @@ from itertools import count
 
 from descheduler.cluster.changes import Changes
 from descheduler.cluster.pod import RESTARTED_AT, Pod
+from descheduler.cluster.pod_spec import DEFAULT_GRACE_SECONDS
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.budgets import budgets_that_apply, charge_for, why_budgets_refuse
 from descheduler.cycle.gateway import Actions, Feed, Gateway, LastLook
 from descheduler.cycle.history.history import History
 from descheduler.cycle.moves.move import Answer, Move, Restart
 from descheduler.cycle.moves.record import UNDECIDED, MoveRecord
+from descheduler.cycle.moves.timing import grace_of
 from descheduler.paper.edits import Edits
 from descheduler.paper.measurements import carry_measurements_along
 from descheduler.paper.pods import CRASHED, READY, STARTING, Behaviour, replacement_for, schedule_waiting_pods
 from descheduler.placement.projection import Projection
+from descheduler.policy.model import Settings
 
 
 class PaperCluster(Feed, Actions):
     """Time passes only while somebody waits for changes, and then it jumps to the next event."""
 
-    def __init__(self, projection: Projection, now: float, *, autoscaled: bool = False) -> None:
-        """With `autoscaled`, a replacement that fits nowhere becomes Ready all the same, on a node yet to come."""
-        self._projection, self._now, self._autoscaled = projection, now, autoscaled
-        self.behaviour_of: Callable[[Pod], Behaviour] = lambda pod: Behaviour()
+    def __init__(self, projection: Projection, now: float, settings: Settings | None = None) -> None:
+        """Without `settings` that follow moves, pods take no time."""
+        self._projection, self._now, self._settings = projection, now, settings or Settings()
+        self.behaviour_of: Callable[[Pod], Behaviour] = self._as_its_siblings_did
+        self._start_ups: dict[Workload, int] = {}
         self.history = History(projection.cluster.inventory.history)
         self._edits = Edits(projection)
         self._events: list[tuple[float, int, Callable[[], None]]] = []
@@ -38,7 +42,7 @@ class PaperCluster(Feed, Actions):
         """The pod that stops when each of these, by its key, becomes Ready."""
         self._may_schedule = False
         for move in self.history.contents.moves.values():
-            if move.outcome == UNDECIDED and move.deadline > now:
+            if move.outcome == UNDECIDED and move.sent_at + max(move.patience, move.most_patience) > now:
                 self._carry_on_with(move)
 
     def gateway(self) -> Gateway:
@@ -71,7 +75,9 @@ class PaperCluster(Feed, Actions):
     def wait_for_changes(self, seconds: float) -> Changes:
         if self._may_schedule and not (self._edits or self._has_event_by(self._now)):
             self._may_schedule = False
-            for pod, node in schedule_waiting_pods(self._projection, autoscaled=self._autoscaled).items():
+            for pod, node in schedule_waiting_pods(
+                self._projection, autoscaled=self._settings.placement.allow_pending
+            ).items():
                 self._start(pod, node)
         if not self._edits:
             self.move_clock_to(self._events[0][0] if self._has_event_by(self._now + seconds) else self._now + seconds)
@@ -99,6 +105,15 @@ class PaperCluster(Feed, Actions):
             if pod.live and pod.controller and not pod.belongs_to_its_node:
                 self._create(pod, pod.created or self._now)
         self._projection.apply(self._edits.take())
+
+    def _as_its_siblings_did(self, pod: Pod) -> Behaviour:
+        if not self._settings.follows_moves:
+            return Behaviour()
+        workload = self._projection.cluster.workloads.of(pod)
+        start_up = self._start_ups.setdefault(workload, workload.start_up_seconds or 0)
+        # Nothing shows how long a pod takes to stop. Whoever set its grace period expected it to need much of that.
+        grace = grace_of(pod, self._settings)
+        return Behaviour(start_up, grace * 3 / 4 if grace != DEFAULT_GRACE_SECONDS and workload.keeps_pod_names else 0)
 
     def _carry_on_with(self, move: MoveRecord) -> None:
         """A move that was under way when the cluster was read ends well, unless it already shows trouble."""
@@ -139,15 +154,17 @@ class PaperCluster(Feed, Actions):
 
     def _start(self, pod: Pod, node: str) -> None:
         behaviour = self.behaviour_of(pod)
-        self._edits.change_pod(
-            pod, node=node, started=pod.created if pod.is_on_paper else int(self._now), status=STARTING
+        started = pod.started or (pod.created if pod.is_on_paper else int(self._now))
+        self._edits.change_pod(pod, node=node, started=started, status=STARTING)
+        self._after(
+            max(0, behaviour.starts_in - (self._now - pod.started if pod.started else 0)),
+            partial(self._become_ready, pod),
         )
-        self._after(behaviour.starts_in, partial(self._become_ready, pod))
         self._after(behaviour.starts_in + behaviour.crashes_after, partial(self._edits.change_pod, pod, status=CRASHED))
 
     def _become_ready(self, pod: Pod) -> None:
         if (latest := self._edits.latest(pod)) and latest.live:
-            self._edits.change_pod(pod, status=READY)
+            self._edits.change_pod(pod, status=READY, ready_after=int(self._now) - (latest.started or 0))
             if old := self._surged.pop(pod.key, None):
                 self._stop(old)
 

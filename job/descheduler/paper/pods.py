@@ -56,12 +56,16 @@ def replacement_for(
         created=int(now),
         started=None,
         deleted=None,
+        ready_after=None,
         status=WAITING,
     )
 
 
 def schedule_waiting_pods(projection: Projection, *, autoscaled: bool) -> dict[Pod, str]:
-    """A node for each unschedulable pod that now fits one, the most important first. A node yet to come has no name."""
+    """A node for each unschedulable pod that now fits one, the most important first.
+
+    With `autoscaled`, a replacement that fits nowhere gets a node that is yet to come, and has no name.
+    """
     cluster, nodes = projection.cluster, dict[Pod, str]()
     waiting = [pod for pod in cluster.unscheduled if pod.live and pod.unschedulable_since is not None]
     if not waiting:

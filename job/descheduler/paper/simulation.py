@@ -63,7 +63,13 @@ class Simulation:
         reports, before, after = [report.as_json() for report in self.reports], self.outlook.before, self.outlook.after
         return {
             "settles": self.settles,
-            "cycles": [{"evictions": len(moves_of(report))} for report in self.reports],
+            "cycles": [
+                {
+                    "evictions": len(moves_of(report)),
+                    **({"duration": report.duration.as_json()} if report.duration else {}),
+                }
+                for report in self.reports
+            ],
             "restless": [{"workload": str(workload), "plugins": names} for workload, names in self.restless.items()],
             "workloads": [impact.as_json() for impact in self.impacts],
             "nodes": [

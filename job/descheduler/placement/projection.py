@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from descheduler.cluster.changes import Changes
-from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.cluster import Cluster, PodChange
 from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
@@ -113,7 +113,7 @@ class Projection:
                     world.undo(pod)
         self.gone, self.awaited, self.earlier, self._committed, self._expected = {}, {}, [], set(), []
 
-    def apply(self, changes: Changes) -> None:
+    def apply(self, changes: Changes) -> list[PodChange]:
         """Between waves, bring the cluster up to date."""
         changed = self.cluster.apply(changes)
         if forecaster := self._forecaster:
@@ -121,6 +121,7 @@ class Projection:
                 forecaster.scheduler.pod_changed(old, new)
                 for world in forecaster.worlds:
                     world.pod_changed(old, new)
+        return changed
 
     def reindex_changed_nodes(self) -> None:
         """Every index depends on the nodes' order, so a change among them starts all afresh."""

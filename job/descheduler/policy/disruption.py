@@ -58,10 +58,14 @@ class Disruption(Arguments):
     max_unavailable: Annotated[
         Count | Share, about("Of a workload's replicas. A share rounds down, to at least 1.")
     ] = "25%"
-    wait_for_ready: Annotated[Duration, about("How long a replacement has to become Ready. 0s follows nothing.")] = "3m"
+    wait_for_ready: Annotated[
+        Duration,
+        about("The least time that a replacement has to become Ready. Slow workloads get more. 0s follows nothing."),
+    ] = "3m"
     lone_replica: Annotated[Literal["Keep", "Surge", "Evict"], about("For a workload that wants one replica.")] = "Keep"
     backoff: Annotated[Duration, about("How long a workload rests after a bad move. 0s keeps no history.")] = "1h"
     windows: tuple[Window, ...] = ()
+    soak: Annotated[Duration, about("How long a workload's first replacement in a cycle must stay Ready.")] = "30s"
 
     def check(self) -> Iterator[Finding]:
         if self.lone_replica == "Surge" and not self.wait_seconds:
@@ -73,6 +77,10 @@ class Disruption(Arguments):
     @property
     def wait_seconds(self) -> float:
         return parse_duration(self.wait_for_ready)
+
+    @property
+    def soak_seconds(self) -> float:
+        return parse_duration(self.soak) if self.wait_seconds else 0
 
     @property
     def backoff_seconds(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.journal.entries import Failure
 from descheduler.cycle.moves.move import Move, Replacement, Result
-from descheduler.cycle.moves.record import UNDECIDED, MoveRecord
+from descheduler.cycle.moves.record import MoveRecord
 from descheduler.placement.forecast import Forecast
 from descheduler.plugins.interface.cycle import UsageChart
 from descheduler.reasons import Reason
@@ -65,6 +65,8 @@ class Decision:
             "workload": str(move.workload),
             **({"wave": move.wave, "method": move.method} if waves else {}),
         }
+        if move.timing and self.sent:
+            row |= {"patienceSeconds": move.timing.most_patience, "soakSeconds": move.timing.soak}
         if end:
             ending = {"outcome": end.outcome, "pod": end.pod, "node": end.node, "seconds": round(end.seconds, 1)}
             row["replacement"] = ending | without_none({"detail": end.detail, "takenBack": end.taken_back or None})
@@ -78,10 +80,6 @@ class Adoption:
     record: MoveRecord
     adopted_ns: int
     followed_ns: int
-
-    @property
-    def outcome(self) -> str:
-        return "underWay" if self.record.outcome == UNDECIDED else self.record.outcome
 
     @property
     def failure(self) -> Failure | None:
@@ -99,7 +97,7 @@ class Adoption:
             "at": rfc3339(record.at),
             "traceId": record.trace_id,
         }
-        ending = {"outcome": self.outcome, "pod": record.replacement, "node": record.to_node}
+        ending = {"outcome": record.reported_outcome, "pod": record.replacement, "node": record.to_node}
         more = {"detail": record.detail, "takenBack": record.stage == "undoing" or None}
         return row | begun | {"replacement": ending | without_none(more)}
 

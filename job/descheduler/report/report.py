@@ -12,6 +12,7 @@ from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FA
 from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
 from descheduler.report.decisions import Adoption, Decision, PluginRun, without_none
+from descheduler.report.duration import CycleTime, duration_of
 from descheduler.report.impact import Impact, impacts_of
 from descheduler.wording import rfc3339
 
@@ -44,6 +45,7 @@ class Report:
         """The nodes that this cycle tainted, each with whether it still is."""
         self.explanations: dict[str, dict[tuple[str, str], str]] = {}
         """For each pod that was asked about, by its key: the verdict of each profile's plugins."""
+        self._seconds: float | None = None
         self.signal: int | None = None
         self.bug: str | None = None
         self._admitted: dict[Move, tuple[Decision, PluginRun]] = {}
@@ -71,6 +73,16 @@ class Report:
     @cached_property
     def impacts(self) -> list[Impact]:
         return impacts_of(decision.move for decision in self.decisions if decision.goes)
+
+    @cached_property
+    def duration(self) -> CycleTime | None:
+        return None if self._seconds is None else duration_of(self._seconds, self.decisions)
+
+    @property
+    def outcomes(self) -> Counter[str]:
+        """Of the moves that it followed, whichever run made them."""
+        own = (decision.replacement.outcome for decision in self.decisions if decision.replacement)
+        return Counter([*own, *(each.record.reported_outcome for each in self.adopted.values())])
 
     @property
     def totals(self) -> Counter[Result]:
@@ -129,6 +141,7 @@ class Report:
         optional = {
             "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
             "adopted": [each.as_json() for each in self.adopted.values()] or None,
+            "duration": self.duration and self.duration.as_json(),
             "nothingToDo": self.idle,
             "breaker": self.breaker,
             "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
@@ -214,6 +227,8 @@ class Report:
                 self.breaker = why
             case entries.Explained(pod_key, profile, plugin, text):
                 self.explanations.setdefault(pod_key, {})[profile, plugin] = text
+            case entries.Finished(seconds):
+                self._seconds = seconds
             case entries.Crashed(bug):
                 self.bug = bug
             case entries.Signalled(number):

@@ -12,6 +12,7 @@ class Steps:
     """This base class traces nothing."""
 
     trace_id: str | None = None
+    span_id: str | None = None
 
     @contextmanager
     def step(self, name: str, attributes: Attributes | None = None) -> Iterator[None]:

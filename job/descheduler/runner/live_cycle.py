@@ -104,12 +104,11 @@ class LiveCycle:
         if evicting:
             gateway = self._go_live(session, policy, cluster)
         else:
-            gateway = PaperCluster(
-                projection, session.client.server_time(), autoscaled=policy.settings.placement.allow_pending
-            ).gateway()
+            gateway = PaperCluster(projection, session.client.server_time(), policy.settings).gateway()
         options = CycleOptions(
             background=settings.background_evictions,
             deadline=gateway.now() + self._deadline - time.monotonic() if evicting and self._deadline else None,
+            span_id=self._steps.span_id,
             is_own_pod=own_pod_test(),
             progress=progress,
         )

@@ -70,7 +70,7 @@ class PaperRun:
         self.policy, self._start, self._stop, self._options = policy, start, stop, options
         placement, queries = policy.settings.placement, Pipeline(policy).needs(on_paper=True).placement_queries
         self.projection = Projection(Cluster(start.inventory.copy()), placement, placement_queries=queries)
-        self.paper = PaperCluster(self.projection, start.now, autoscaled=placement.allow_pending)
+        self.paper = PaperCluster(self.projection, start.now, policy.settings)
         self._before: dict[str, NodeState] | None = None
 
     def remember_nodes(self) -> None:

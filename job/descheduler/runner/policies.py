@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from descheduler.cycle.admission.pace import MARGIN_SECONDS
+from descheduler.cycle.admission.time_left import MARGIN_SECONDS
 from descheduler.cycle.journal.entries import Journal, PolicyRead
 from descheduler.errors import InputError
 from descheduler.plugins.registry import catalog
@@ -32,11 +32,14 @@ def load_policy(source: PolicySource, journal: Journal | None = None) -> Policy:
 
 
 def check_against_timeout(policy: Policy, timeout: float) -> None:
-    disruption = policy.settings.disruption
-    if timeout and disruption and disruption.wait_seconds and disruption.wait_seconds + MARGIN_SECONDS >= timeout:
+    """With a history, the next run ends the moves that this one can't."""
+    settings, disruption = policy.settings, policy.settings.disruption
+    must_see_the_end = settings.follows_moves and not settings.keeps_history
+    if timeout and disruption and must_see_the_end and disruption.wait_seconds + MARGIN_SECONDS >= timeout:
         raise InputError(
             f"disruption.waitForReady is {disruption.wait_for_ready}, so no move could be followed to its end "
-            f"within the --timeout of {timeout:g}s; shorten the one or lengthen the other"
+            f"within the --timeout of {timeout:g}s; shorten the one, "
+            "lengthen the other, or keep a history with a backoff above 0s"
         )
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from descheduler import __version__
+from descheduler.cycle.moves.record import FAILURES, SUCCESSES, UNDER_WAY
 from descheduler.report.decisions import Decision
 from descheduler.report.report import Report
 
 _STRATEGY_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100)
-_OUTCOMES = ("ready", "futile", "unready", "pending", "missing")
 # Dashboards built for upstream select on these values.
 _LIMIT_RESULTS = {
     "limit-total": "maximum number of evicted pods per a descheduling cycle reached",
@@ -74,6 +74,9 @@ LAST_EVICTIONS = Metric(
 LAST_MOVES = Metric(
     "descheduler_last_cycle_moves", "gauge", "The last cycle's followed moves, by outcome.", ("outcome", *_DRY_RUN)
 )
+LAST_ADOPTED = Metric(
+    "descheduler_last_cycle_adopted_moves", "gauge", "Moves of other runs that the last cycle followed."
+)
 LAST_WRONG_FORECASTS = Metric("descheduler_last_cycle_wrong_forecasts", "gauge", "The last cycle's wrong forecasts.")
 BREAKER = Metric("descheduler_breaker_open", "gauge", "1 while failed replacements keep Ready pods from being moved.")
 
@@ -101,12 +104,11 @@ def readings_of(report: Report, seconds: float) -> Iterator[Reading]:
     )
     yield from (Reading(EVICTIONS, count, names) for names, count in series.items())
     yield Reading(LAST_EVICTIONS, sum(decision.goes for decision in report.decisions), (dry_run,))
-    outcomes = Counter[str](decision.replacement.outcome for decision in report.decisions if decision.replacement)
-    yield from (
-        Reading(metric, outcomes[outcome], (outcome, dry_run))
-        for metric in (MOVES, LAST_MOVES)
-        for outcome in _OUTCOMES
-    )
+    outcomes = report.outcomes
+    # A move that is under way is counted by the run that judges it.
+    yield from (Reading(MOVES, outcomes[each], (each, dry_run)) for each in (*SUCCESSES, *FAILURES))
+    yield from (Reading(LAST_MOVES, outcomes[each], (each, dry_run)) for each in (*SUCCESSES, *FAILURES, UNDER_WAY))
+    yield Reading(LAST_ADOPTED, len(report.adopted))
     yield from (Reading(metric, report.wrong_forecasts) for metric in (WRONG_FORECASTS, LAST_WRONG_FORECASTS))
 
 

@@ -1,23 +1,25 @@
 """The span tree of one cycle. The first steps are traced as they happen; the rest is drawn from the report."""
 
+import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 
+from descheduler.cycle.moves.record import MoveRecord
 from descheduler.errors import describe
-from descheduler.report.decisions import Decision, PluginRun
+from descheduler.report.decisions import Adoption, Decision, PluginRun
 from descheduler.report.report import Report
 from descheduler.report.steps import Attributes, Steps
 
 # Jaeger's UI struggles with tens of thousands of spans. With a cap for each result, a flood
 # of one kind can't crowd out the failed or blocked evictions.
 MAX_EVICTION_SPANS_PER_RESULT = 500
-MOVE_SPANS = ("EvictPod", "AwaitReplacement")
+MOVE_SPANS = ("EvictPod", "AwaitReplacement", "Soak", "AdoptedMove")
 
 
 class Spans(Steps):
@@ -29,13 +31,18 @@ class Spans(Steps):
         self._omitted = 0
         if self._root.is_recording():
             self.trace_id = trace.format_trace_id(self._root.get_span_context().trace_id)
+            self.span_id = trace.format_span_id(self._root.get_span_context().span_id)
 
     @contextmanager
     def step(
-        self, name: str, attributes: Attributes | None = None, period: tuple[int, int] | None = None
+        self,
+        name: str,
+        attributes: Attributes | None = None,
+        period: tuple[int, int] | None = None,
+        links: Sequence[trace.Link] = (),
     ) -> Iterator[None]:
         start, end = period or (None, None)
-        span = self._tracer.start_span(name, trace.set_span_in_context(self._open[-1]), start_time=start)
+        span = self._tracer.start_span(name, trace.set_span_in_context(self._open[-1]), start_time=start, links=links)
         self._open.append(span)
         self.annotate(attributes or {})
         try:
@@ -66,6 +73,8 @@ class Spans(Steps):
         while len(self._open) > 1:
             self._open.pop().end()
         if self._root.is_recording():
+            for adoption in report.adopted.values():
+                self._draw_adoption(adoption)
             for (wave, operation, profile), runs in groupby(
                 report.runs, lambda run: (run.wave, run.operation, run.profile)
             ):
@@ -105,6 +114,23 @@ class Spans(Steps):
                     omitted = self._omitted - omitted_before or None
                     self.annotate({**_result_counts(run.decisions), "idle": run.idle, "omitted_spans": omitted})
 
+    def _draw_adoption(self, adoption: Adoption) -> None:
+        record = adoption.record
+        namespace, _, name = record.pod.partition("/")
+        attributes = {
+            "workload": record.workload,
+            "k8s.namespace.name": namespace,
+            "k8s.pod.name": name,
+            "k8s.node.name": record.from_node,
+            "outcome": record.reported_outcome,
+            "detail": record.detail,
+            "replacement": record.replacement,
+            "begun_by": record.trace_id,
+        }
+        with self.step("AdoptedMove", attributes, (adoption.adopted_ns, adoption.followed_ns), _link_to(record)):
+            if adoption.failure:
+                self.fail(adoption.failure.message)
+
     def _draw_move(self, decision: Decision, wave: int | None) -> None:
         move, end, failure = decision.move, decision.replacement, decision.failure
         kind = failure.kind if failure else decision.result
@@ -124,22 +150,37 @@ class Spans(Steps):
             }
             with self.step("EvictPod", workload | attributes, (decision.started_ns, decision.answered_ns)):
                 if end:
-                    ending = {
+                    ending: dict[str, str | float | None] = {
                         "outcome": end.outcome,
                         "k8s.pod.name": end.pod and end.pod.partition("/")[2],
                         "k8s.node.name": end.node,
                     }
-                    with self.step(
-                        "AwaitReplacement",
-                        workload | ending | {"detail": end.detail},
-                        (decision.answered_ns, decision.followed_ns),
-                    ):
-                        if failure:
+                    ending |= workload | {
+                        "detail": end.detail,
+                        "patience_seconds": move.timing and move.timing.most_patience,
+                    }
+                    ready_ns = max(decision.answered_ns, decision.followed_ns - int(end.soak_seconds * 1e9))
+                    soaked = end.outcome == "crashed" or bool(end.soak_seconds and move.timing and move.timing.soak)
+                    with self.step("AwaitReplacement", ending, (decision.answered_ns, ready_ns)):
+                        if failure and not soaked:
                             self.fail(failure.message)
+                    if soaked:
+                        with self.step("Soak", ending, (ready_ns, decision.followed_ns)):
+                            if failure:
+                                self.fail(failure.message)
                 elif failure:
                     self.fail(failure.message)
         if failure:
             self.fail(failure.message)
+
+
+def _link_to(record: MoveRecord) -> list[trace.Link]:
+    """The cycle that began the move, if that was traced."""
+    if not re.fullmatch("[0-9a-f]{32} [0-9a-f]{16}", f"{record.trace_id} {record.span_id}"):
+        return []
+    return [
+        trace.Link(trace.SpanContext(int(record.trace_id or "", 16), int(record.span_id or "", 16), is_remote=True))
+    ]
 
 
 def _result_counts(decisions: Iterable[Decision]) -> Attributes:

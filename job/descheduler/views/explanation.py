@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 
 from descheduler.cluster.pod import Pod
-from descheduler.cycle.moves.record import MoveRecord
+from descheduler.cycle.moves.record import UNDECIDED, UNFOLLOWED, MoveRecord
 from descheduler.report.decisions import Decision
 from descheduler.report.report import Report
 from descheduler.report.subject import Subject
 from descheduler.views.page import Page
 from descheduler.views.summary import circumstances, forecast_words
-from descheduler.wording import plural, rfc3339, some_of
+from descheduler.wording import age, plural, rfc3339, some_of
 
 
 def as_page(subject: Subject, report: Report) -> Page:
@@ -69,7 +69,12 @@ def _add_recorded_move(page: Page, move: MoveRecord) -> None:
     verb, to = "surged" if move.method == "surge" else "evicted", f" to {move.to_node}" if move.to_node else ""
     page.add(f"{rfc3339(move.at)}: {move.pod} was {verb} from {move.from_node}{to}", 2)
     page.add(f"{move.plugin}: {move.reason}", 4)
-    ending = {"started": "its end is not known yet", "evicted": "it was not followed"}.get(move.outcome)
+    under_way = f"it is under way: its replacement has until {rfc3339(move.deadline)} to become Ready"
+    if move.ready_at is not None:
+        under_way = (
+            f"it is under way: its replacement {move.replacement} must stay Ready until {rfc3339(move.soak_ends)}"
+        )
+    ending = {UNDECIDED: under_way, UNFOLLOWED: "it was not followed"}.get(move.outcome)
     replacement = " ".join(filter(None, ("the replacement", move.replacement, move.detail or f"was {move.outcome}")))
     page.add(ending or replacement, 4, "good" if move.outcome == "ready" else "caution")
     if marks := [f"{what} {value}" for what, value in (("trace", move.trace_id), ("revision", move.revision)) if value]:
@@ -79,9 +84,10 @@ def _add_recorded_move(page: Page, move: MoveRecord) -> None:
 def _verdict(pod: Pod, report: Report) -> str:
     if eviction := _eviction(pod, report):
         forecast = f" Forecast: {forecast_words(eviction.forecast)}." if eviction.forecast else ""
-        return (
-            f"It goes: {eviction.move.plugin} {'surges' if eviction.move.method == 'surge' else 'evicts'} it.{forecast}"
-        )
+        verb, timing = "surges" if eviction.move.method == "surge" else "evicts", eviction.move.timing
+        soak = f", and must stay so for {age(timing.soak)}" if timing and timing.soak else ""
+        time = f" Its replacement has {age(timing.most_patience)} to become Ready{soak}." if timing else ""
+        return f"It goes: {eviction.move.plugin} {verb} it.{forecast}{time}"
     return f"It stays: {report.idle}." if report.idle else "It stays."
 
 

@@ -8,7 +8,7 @@ from descheduler.cluster.cluster import SYSTEM_CRITICAL_PRIORITY
 from descheduler.policy.arguments import Namespaces
 from descheduler.policy.duration import parse_duration
 
-_DURATIONS = ("minPodAge", "waitForReady", "backoff", "minPendingTime")
+_DURATIONS = ("minPodAge", "waitForReady", "soak", "backoff", "minPendingTime")
 _HIGHER_IS_LOOSER = ("maxUnavailable", "node")
 _LOWER_IS_LOOSER = (
     *_DURATIONS,

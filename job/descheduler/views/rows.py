@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from descheduler.cycle.admission.limits import LIMIT_CODES
+from descheduler.cycle.moves.record import UNDER_WAY
 from descheduler.report.decisions import Decision
 from descheduler.report.report import Report
 from descheduler.views.summary import forecast_words
@@ -74,6 +75,8 @@ def outcome_words(decision: Decision) -> str:
     end, surge = decision.replacement, "surged; " if decision.move.method == "surge" else ""
     if end and end.outcome == "ready" and decision.result == "evicted":
         return f"{surge}replacement Ready on {end.node} after {end.seconds:.0f}s"
+    if end and end.outcome == UNDER_WAY:
+        return f"{surge}still under way; the next run judges it"
     if end and end.outcome != "ready":
         return f"{surge}replacement {end.outcome}: {end.detail}"
     return surge + forecast_words(decision.forecast)

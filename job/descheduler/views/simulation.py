@@ -24,6 +24,11 @@ def verdict(simulation: Simulation) -> str:
 def details(simulation: Simulation) -> list[str]:
     per_cycle = ", ".join(f"{len(moves_of(report)):,}" for report in simulation.reports[:40])
     lines = [f"Moves in each cycle: {per_cycle}{', ...' if len(simulation.reports) > 40 else ''}."]
+    if timed := [(report.duration, number) for number, report in enumerate(simulation.reports, 1) if report.duration]:
+        longest, number = max(timed, key=lambda each: each[0].seconds)
+        lines += (
+            [f"Cycle {number} is the longest, and is likely to take {longest.words}."] if longest.seconds >= 1 else []
+        )
     if any(chart.source == "prometheus" for chart in bars.charts_of(simulation.reports).values()):
         lines.append("A Prometheus query doesn't tell what a pod uses, so its values are held as they were read.")
     problems = dict.fromkeys(line for report in simulation.reports for line in troubles(report))

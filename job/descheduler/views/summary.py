@@ -1,8 +1,8 @@
 """A report in a few sentences."""
 
 import time
-from collections import Counter
 
+from descheduler.cycle.moves.record import UNDER_WAY
 from descheduler.placement.forecast import Forecast
 from descheduler.report.impact import Impact
 from descheduler.report.report import Report
@@ -91,11 +91,20 @@ def forecast_words(forecast: Forecast | None) -> str:
 
 
 def _replacements(report: Report) -> list[str]:
-    outcomes = Counter(decision.replacement.outcome for decision in report.decisions if decision.replacement)
-    if report.mode != "run" or not outcomes:
+    outcomes, duration = report.outcomes, report.duration
+    if report.mode != "run":
+        return [f"A run is likely to take {duration.words}."] if duration and duration.seconds >= 1 else []
+    if not outcomes:
         return []
     wrong = f"; {plural(report.wrong_forecasts, 'wrong forecast')}" if report.wrong_forecasts else ""
-    return [f"Replacements: {', '.join(f'{count:,} {outcome}' for outcome, count in outcomes.most_common())}{wrong}."]
+    counts = ", ".join(
+        f"{count:,} {outcome.replace(UNDER_WAY, 'under way')}" for outcome, count in outcomes.most_common()
+    )
+    adopted = f"; {len(report.adopted):,} adopted from other runs" if report.adopted else ""
+    return [
+        f"Replacements: {counts}{adopted}{wrong}.",
+        *(["The next run judges those under way."] if outcomes[UNDER_WAY] else []),
+    ]
 
 
 def _futility(report: Report) -> list[str]:

@@ -50,7 +50,7 @@ spec:
                 - --policy-config-file=/policy-dir/policy.yaml
                 - --logging-format=json
                 - --client-connection-qps=20
-                - --timeout=13m # Moves start until the policy's waitForReady before this.
+                - --timeout=13m # Moves that are under way by then are judged by the next run, two minutes later.
               env:
                 - name: POD_NAME
                   valueFrom:

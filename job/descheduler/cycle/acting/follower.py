@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from descheduler.cluster.workload import Workload
 from descheduler.cycle.history.consequences import record_outcome
 from descheduler.cycle.journal.entries import Adopted, Failure, Followed, SettledElsewhere
-from descheduler.cycle.moves.advance import advance, is_half_done
+from descheduler.cycle.moves.advance import Sight, advance, is_half_done
 from descheduler.cycle.moves.record import NEVER_SENT, UNDECIDED, MoveId, MoveRecord
 from descheduler.cycle.moves.table import Row
 from descheduler.cycle.state import CycleState
@@ -29,6 +30,8 @@ class Follower:
         """The view is known to lack nothing up to the first, and the history up to the second."""
         self._failures: list[MoveId] = []
         self._changes_seen: dict[Row, int] = {}
+        self._faltering: dict[Row, None] = {}
+        """Moves that had succeeded, and whose replacements have changed since."""
         self._take_back_faults: dict[Row, tuple[float, str]] = {}
 
     def adopt(self, *, at_start: bool = False) -> None:
@@ -48,8 +51,8 @@ class Follower:
         for record in news:
             is_inherited_failure = at_start and record.awaits_report
             if record.is_open and record.uid not in table.rows:
-                patience = record.patience if record.maker else state.disruption.wait_seconds or record.patience
-                table.add(Row(record.changed(patience=patience), state.workloads.named(record.workload)))
+                workload = state.workloads.named(record.workload)
+                table.add(Row(record if record.maker else self._with_our_timing(record, workload), workload))
             if is_inherited_failure or (record.outcome == UNDECIDED and record.awaited):
                 self._journal.add(Adopted(record))
             if is_inherited_failure:
@@ -60,7 +63,8 @@ class Follower:
         """Waits for changes, for `seconds` at most, and advances the moves. Returns whether any was judged."""
         state, before = self._state, (len(self._table.ended), len(self._table.rows))
         next_check = min(self._times_to_check(), default=math.inf)
-        state.projection.apply(state.feed.wait_for_changes(max(0, min(seconds, next_check - state.now()))))
+        wake_at = min([next_check, *(row.record.soak_ends for row in self._table.soaking.values())])
+        self._apply_changes(max(0, min(seconds, wake_at - state.now())))
         if next_check <= state.now():  # A silent watch must not be taken for a failed replacement.
             self.catch_up()
         elif state.now() - self._synced_at >= _SYNC_SECONDS:
@@ -72,9 +76,9 @@ class Follower:
         began = self._state.now()
         self._state.feed.catch_up()
         self.sync()
-        self._state.projection.apply(self._state.feed.wait_for_changes(0))
+        self._apply_changes(0)
         self._seen_until = began
-        self._changes_seen.clear()
+        self._changes_seen = dict.fromkeys(self._changes_seen.keys() & self._table.open.values(), -1)
 
     def sync(self) -> None:
         """Tells other runs what is new, and hears the same. A fault here is met again at the next claim or the end."""
@@ -84,12 +88,18 @@ class Follower:
         self.adopt()
 
     def advance_all(self) -> None:
-        for row in list(self._table.open.values()):
-            if self._changes_seen.get(row) != row.workload.changes:
+        now, rows, self._faltering = self._state.now(), [*self._table.open.values(), *self._faltering], {}
+        for row in rows:
+            has_soaked = row.record.stage == "soaking" and now >= row.record.soak_ends
+            if has_soaked or self._changes_seen.get(row) != row.workload.changes:
+                sight = Sight(
+                    now,
+                    self._seen_until - (0 if row.move else _COURTESY_SECONDS),
+                    row.move is None and row not in self._changes_seen,
+                )
                 self._changes_seen[row] = row.workload.changes
-                seen_until = self._seen_until - (0 if row.move else _COURTESY_SECONDS)
                 claimed = self._table.claimed[row.record.workload]
-                self._record(row, advance(row.record, row.workload, seen_until, claimed, partial(_objection, row)))
+                self._record(row, advance(row.record, row.workload, sight, claimed, partial(_objection, row)))
             if row.record.stage == "undoing" and self._take_back_faults.get(row, (0, ""))[0] <= self._state.now():
                 self._take_back(row)
 
@@ -103,6 +113,13 @@ class Follower:
                 self._record(row, record.changed(stage="undoing", outcome="unready", detail=detail))
             if row.record.stage == "undoing":
                 self._take_back(row)
+            elif (
+                record.outcome == UNDECIDED
+                and record.awaited
+                and record.stage != "admitted"
+                and state.settings.keeps_history
+            ):
+                self._announce(row, record)
         for row, (_, fault) in self._take_back_faults.items():
             if row.record.is_open:
                 self._journal.add(Failure("eviction", f"{fault}; it stays half done", pod=row.record.pod))
@@ -115,9 +132,21 @@ class Follower:
             if stored.reported_by not in (None, state.maker.name):
                 self._journal.add(SettledElsewhere(stored.uid))
 
+    def _with_our_timing(self, record: MoveRecord, workload: Workload) -> MoveRecord:
+        """For a move of an earlier release, which stored none."""
+        least = self._state.disruption.wait_seconds or record.patience
+        return record.changed(
+            patience=least, least_patience=least, most_patience=max(least, 2 * (workload.start_up_seconds or 0))
+        )
+
+    def _apply_changes(self, seconds: float) -> None:
+        for _, pod in self._state.projection.apply(self._state.feed.wait_for_changes(seconds)):
+            if pod and (row := self._table.succeeded.get(str(pod))):
+                self._faltering[row] = None
+
     def _times_to_check(self) -> Iterator[float]:
         """When the view must be proved complete: at each deadline, and if it doesn't show an eviction of our own."""
-        for row in self._table.awaited():
+        for row in (row for row in self._table.awaited() if row.record.ready_at is None):
             record = row.record
             unseen = row.move and record.stage == "sent" and record.method == "evict"
             for moment in (
@@ -129,22 +158,25 @@ class Follower:
 
     def _record(self, row: Row, record: MoveRecord) -> None:
         state, before = self._state, row.record
+        if record == before:
+            return
         if record.outcome == NEVER_SENT:
             self._history.forget(record)
             self._journal.add(SettledElsewhere(record.uid))
             if row.move is None:
-                return self._table.withdraw(row)
+                self._table.withdraw(row)
+                return
         elif record.outcome != UNDECIDED:
-            if before.outcome == UNDECIDED and record.awaited:
+            if before.outcome != record.outcome and record.awaited:
                 record = self._with_cause(record)
                 self._announce(row, record)
             backoff, revisions = state.disruption.backoff_seconds, row.workload.revisions
             self._history.edit(
                 partial(record_outcome, move=record, now=state.now(), backoff_seconds=backoff, revisions=revisions)
             )
-        elif record != before:
+        else:
             self._history.note(record)
-        return self._table.update(row, record)
+        self._table.update(row, record)
 
     def _with_cause(self, record: MoveRecord) -> MoveRecord:
         """Adds the scheduler's or the kubelet's own words to a failure."""

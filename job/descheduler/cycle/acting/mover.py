@@ -35,8 +35,7 @@ class WaveFull(BaseException):
 class Unfinished:
     """What a wave left for a later one."""
 
-    waiting: bool = False
-    """Some pod may be admitted once a move has finished."""
+    ask_again: AskAgain = AskAgain.NEVER
     wave_was_full: bool = False
     view_changed: bool = False
 
@@ -113,7 +112,7 @@ class Mover:
     def _steer(self, verdict: Verdict) -> Refusal | None:
         steering, to_taint = self._steering, verdict.prospect and verdict.prospect.to_taint
         if to_taint:
-            steering.taint(to_taint)
+            steering.taint(to_taint, verdict.move.timing.most_patience if verdict.move.timing else 0)
         # A plan to clear nodes counted on steering, so without it none of its moves is worth making.
         if steering.fault and (to_taint or verdict.move.goal.clearing):
             return Refusal(Reason("no-steering", steering.fault))
@@ -121,7 +120,7 @@ class Mover:
 
     def _decline(self, move: Move, refusal: Refusal) -> Outcome:
         self._state.journal.add(Declined(move, refusal.result, refusal.why))
-        self.unfinished.waiting |= AskAgain.AFTER_OTHER_MOVES in refusal.ask_again
+        self.unfinished.ask_again |= refusal.ask_again
         if AskAgain.WHEN_ITS_BUDGET_RECOVERS in refusal.ask_again:
             self.budget_waits.add(move.pod)
         if refusal.concerns == "cycle":

@@ -67,12 +67,12 @@ class Steering:
     def note_departure(self, node: str) -> None:
         self._worth_keeping.add(node)
 
-    def taint(self, nodes: NodeSet) -> None:
+    def taint(self, nodes: NodeSet, patience: float) -> None:
         """Returns once the server has confirmed every taint, or else with `fault` set."""
         now, emptied = self._state.now(), self._all_to_be_emptied()
         names = [node.name for node in self._projection.cluster.nodes.members(nodes)]
         self._set |= dict.fromkeys(names, True)  # Noted first, so that a cycle that is cut short still removes them.
-        move_seconds = self._state.disruption.wait_seconds + _SPARE_SECONDS
+        move_seconds = patience + _SPARE_SECONDS
         expiries = {name: str(int(now + (EMPTIED_NODE_SECONDS if name in emptied else move_seconds))) for name in names}
         batches = self._state.actions.set_steering_taints(expiries)
         faults = {name: fault for batch in batches for name, fault in batch.items() if fault}
@@ -86,6 +86,10 @@ class Steering:
 
     def wind_up(self) -> None:
         """A node that is empty, or has begun to be emptied, keeps its taint until that expires."""
+        state = self._state
+        is_handing_on = state.settings.keeps_history and not state.stop.seen
+        if is_handing_on and any(row.move and not row.record.to_node for row in state.table.awaited()):
+            return  # A replacement is still counting on them. The run that adopts its move removes them.
         self._remove(self._ours() - (self._all_to_be_emptied() & self._worth_keeping))
 
     def _ours(self) -> set[str]:

@@ -10,22 +10,22 @@ from descheduler.cycle.admission.backoffs import Backoffs, Breaker
 from descheduler.cycle.admission.budgets import Budgets
 from descheduler.cycle.admission.exemptions import Exemptions
 from descheduler.cycle.admission.limits import Limits
+from descheduler.cycle.admission.order import quickest_order
 from descheduler.cycle.admission.other_runs import OtherRuns
-from descheduler.cycle.admission.pace import Pace, TimeLeft
+from descheduler.cycle.admission.pace import Pace
 from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.admission.surge import why_no_surge
+from descheduler.cycle.admission.time_left import TimeLeft
 from descheduler.cycle.admission.windows import Windows
 from descheduler.cycle.moves.move import Method, Move
 from descheduler.cycle.moves.table import Row
+from descheduler.cycle.moves.timing import timing_of
 from descheduler.cycle.state import CycleState
 from descheduler.plugins.interface.cycle import Eviction
 from descheduler.reasons import Reason, as_reason
 
 if TYPE_CHECKING:
     from descheduler.placement.forecaster import Prospect
-
-# A move that nobody follows stays claimed for as long as its request could take.
-_UNFOLLOWED_CLAIM_SECONDS = 60
 
 
 class Verdict(NamedTuple):
@@ -54,7 +54,14 @@ class Admission:
     def begin_wave(self) -> None:
         self.wave += 1
         self._table.charged_in_wave.clear()
-        self._availability.begin_wave()
+        for rule in self._rules:
+            rule.begin_wave(self.wave)
+
+    def in_best_order(self, evictions: Iterable[Eviction]) -> Iterable[Eviction]:
+        """Under a limit that workloads share, the order decides which pods go, so it is left to the plugin."""
+        if not self._following or self._limits.are_shared():
+            return evictions
+        return quickest_order(list(evictions), self._state.workloads, self._pace)
 
     def move_for(self, eviction: Eviction, profile: str, plugin: str) -> Move:
         pod, state = eviction.pod, self._state
@@ -63,7 +70,8 @@ class Admission:
         surges = state.disruption.lone_replica == "Surge" and replicas.wanted == 1 and pod.serving
         method: Method = "surge" if surges and not why_no_surge(self._projection.cluster, pod) else "evict"
         reason = as_reason(eviction.reason, plugin)
-        return Move(pod, workload, profile, plugin, reason, eviction.goal, self.wave, state.now(), replicas, method)
+        move = Move(pod, workload, profile, plugin, reason, eviction.goal, self.wave, state.now(), replicas, method)
+        return self._timed(move)
 
     def judge(self, move: Move) -> Verdict:
         """The first refusal of a rule, or else what the forecast says."""
@@ -75,6 +83,7 @@ class Admission:
         forecast = prospect.forecast
         if self._state.settings.placement.mode != "Disabled":
             move = replace(move, forecast=forecast)
+        move = self._timed(move, needs_old_pods_room=any(each.after_original for each in prospect.landings))
         no_room_for_both = move.method == "surge" and forecast.outcome == "pending"
         if forecast.futile and (self.enforcing or no_room_for_both):
             return Verdict(
@@ -95,11 +104,8 @@ class Admission:
         return not self._following and self._budgets.refusal(move) is not None
 
     def row_for(self, move: Move) -> Row:
-        state, awaited = self._state, self._following and move.expects_replacement
-        patience = state.disruption.wait_seconds if awaited else _UNFOLLOWED_CLAIM_SECONDS
         charges = tuple(charge for rule in self._standing_rules for charge in rule.charges(move))
-        record = state.maker.record_of(move, patience, awaited=awaited)
-        return Row(record, move.workload, move, self._projection.cluster.nodes, charges)
+        return Row(self._state.maker.record_of(move), move.workload, move, self._projection.cluster.nodes, charges)
 
     def reserve(self, verdict: Verdict) -> None:
         """The move is admitted, and counts as made from now on."""
@@ -120,10 +126,26 @@ class Admission:
 
     def is_closed(self) -> bool:
         """Whether this cycle can start no more moves."""
-        return self._time_left.has_run_out() or self._breaker.has_tripped()
+        return not self._time_left.suffices_for(self._state.disruption.wait_seconds) or self._breaker.has_tripped()
 
     def why_the_breaker_is_open(self) -> str | None:
         return self._breaker.why_open()
+
+    def _timed(self, move: Move, *, needs_old_pods_room: bool = False) -> Move:
+        pod, workload, timing = move.pod, move.workload, None
+        if self._following and move.expects_replacement:
+            # A claim may be attached to one node at a time.
+            waits = move.method == "evict" and (
+                needs_old_pods_room or workload.may_wait_for_old_pod or bool(pod.spec.claim_names)
+            )
+            timing = timing_of(
+                pod,
+                workload,
+                self._state.settings,
+                waits_for_old_pod=waits,
+                is_first=not self._pace.is_proven(workload),
+            )
+        return move if timing == move.timing else replace(move, timing=timing)
 
     def _refusal_without_forecast(self, move: Move) -> Refusal | None:
         if self._projection.fault and (self.enforcing or move.method == "surge"):

@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterable
 
+from descheduler.cluster.pod import Pod
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.admission.surge import why_no_surge
 from descheduler.cycle.moves.move import Move, ReplicaCounts
+from descheduler.cycle.moves.timing import has_been_ready_for
 from descheduler.cycle.state import CycleState
 from descheduler.policy.disruption import Disruption
 from descheduler.reasons import Reason
@@ -17,26 +19,30 @@ class Availability(Rule):
     def __init__(self, state: CycleState) -> None:
         super().__init__(state)
         self._at_wave_start: dict[Workload, ReplicaCounts] = {}
+        self._wave_began = state.began
 
-    def begin_wave(self) -> None:
+    def begin_wave(self, number: int) -> None:
         self._at_wave_start.clear()
+        self._wave_began = self._state.now()
 
     def replicas_of(self, workload: Workload) -> ReplicaCounts:
         if workload not in self._at_wave_start:
             self._at_wave_start[workload] = self._count(workload)
-        wanted, ready = self._at_wave_start[workload]
-        return ReplicaCounts(wanted, ready - self._table.charged_in_wave[workload])
+        wanted, ready, unproven = self._at_wave_start[workload]
+        return ReplicaCounts(wanted, ready - self._table.charged_in_wave[workload], unproven)
 
     def refusal(self, move: Move) -> Refusal | None:
-        disruption, (wanted, ready) = self._state.settings.disruption, move.replicas
+        disruption, (wanted, ready, unproven) = self._state.settings.disruption, move.replicas
         if disruption is None or not move.costs_a_ready_pod:
             return None
         if wanted == 1:
             return self._lone_replica_refusal(move, disruption)
         needed = max(1, wanted - disruption.allowed_down(wanted))
-        if ready > needed:
+        if ready - unproven - self._is_available(move.pod, move.workload) >= needed:
             return None
         why = f"{move.workload.kind} {move.workload.name} has {ready} of {wanted} pods Ready, and must keep {needed}"
+        if unproven:
+            why += f"; {unproven} of them only just became Ready, and so can't be counted on"
         ask_again = AskAgain.WHEN_ANSWERED
         if ready + self._table.paced_by_workload[move.workload] > needed:
             ask_again |= AskAgain.AFTER_OTHER_MOVES
@@ -60,4 +66,13 @@ class Availability(Rule):
             # Pods are all there is to go by, and one that was moved may not have been recreated yet.
             first = self._table.first_of(workload)
             wanted = max(len(staying), first.wanted if first else 0)
-        return ReplicaCounts(wanted, sum(pod.status.ready for pod in staying))
+        ready = [pod for pod in staying if pod.status.ready]
+        return ReplicaCounts(wanted, len(ready), sum(not self._is_available(pod, workload) for pod in ready))
+
+    def _is_available(self, pod: Pod, workload: Workload) -> bool:
+        """A crash loop is Ready now and then, so a pod that has restarted must have soaked since."""
+        seconds: float = workload.min_ready_seconds
+        if pod.status.restarts and pod.ready_since is not None:
+            seconds = max(seconds, self._state.disruption.soak_seconds)
+        # A replacement that this run saw soak needs no timestamp, so a node whose clock is ahead holds nothing up.
+        return not seconds or str(pod) in self._table.succeeded or has_been_ready_for(pod, seconds, self._wave_began)

@@ -31,8 +31,7 @@ class Exemptions(Rule):
         pod, workload = move.pod, move.workload
         if workload.runs_to_completion:
             return Reason("job", "it belongs to a Job, whose work would be lost")
-        restarts = sum(container.restart_count for container in pod.status.containers(init=True))
-        if pod.status.phase == "Running" and not pod.status.ready and not restarts:
+        if pod.status.phase == "Running" and not pod.status.ready and not pod.status.restarts:
             return Reason("starting", "it is still starting: running, not yet Ready, and never restarted")
         if workload.is_rolling_out:
             return Reason("rollout", f"{workload.kind} {workload.name} is in a rollout")

@@ -29,6 +29,15 @@ class Limits(Rule):
     def charges(self, move: Move) -> Iterable[Hashable]:
         return self.binding(move.pod)
 
+    def are_shared(self) -> bool:
+        settings = self._state.settings
+        shared = (
+            settings.max_no_of_pods_to_evict_total,
+            settings.max_no_of_pods_to_evict_per_node,
+            settings.max_no_of_pods_to_evict_per_namespace,
+        )
+        return shared != (None, None, None)
+
     def binding(self, pod: Pod) -> dict[tuple[str, object], int]:
         """The limits that the pod counts against, by their scope and subject."""
         settings, workload = self._state.settings, self._state.workloads.of(pod)

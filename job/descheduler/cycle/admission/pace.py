@@ -1,16 +1,15 @@
-"""How many moves may be waiting for their replacements at once."""
+"""How many moves may be waiting for their replacements at once, and which must prove themselves first."""
 
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.moves.move import Move
+from descheduler.cycle.moves.record import SUCCESSES
 from descheduler.cycle.state import CycleState
 from descheduler.reasons import Reason
-from descheduler.wording import age
 
-MARGIN_SECONDS = 2
-"""What a move needs beyond `waitForReady`: time to be sent, and to be judged."""
 _MIN_CONCURRENCY_CAP, _NODES_PER_MOVE = 32, 10
-_PROOF_SECONDS = 3600
+# Another run's success counts only while it is this recent. After that it says nothing about the cluster today.
+_PROOF_SECONDS = 900
 
 
 class Pace(Rule):
@@ -18,55 +17,83 @@ class Pace(Rule):
 
     def __init__(self, state: CycleState) -> None:
         super().__init__(state)
-        self._cap = max(_MIN_CONCURRENCY_CAP, len(state.projection.cluster.nodes.by_name) // _NODES_PER_MOVE)
+        self.cap = max(_MIN_CONCURRENCY_CAP, len(state.projection.cluster.nodes.by_name) // _NODES_PER_MOVE)
         self._width, self._last_failed, self._endings_counted = 1, False, 0
+        self._has_any_soaked = self._others_were_tried = False
         self._proven: set[Workload] = set()
+        self._wave = 0
+
+    def begin_wave(self, number: int) -> None:
+        self._wave = number
+        self._count_endings()
+
+    def is_proven(self, workload: Workload) -> bool:
+        return workload in self._proven
+
+    def is_at_full_speed(self) -> bool:
+        return self._width == self.cap
 
     def refusal(self, move: Move) -> Refusal | None:
         if not (move.pod.serving and move.expects_replacement):
             return None
-        has_room = self.has_room()
-        if self._table.paced_by_workload[move.workload] and move.workload not in self._proven:
-            why = Reason("first-move", "it waits for its workload's first move to succeed")
-            return Refusal(why, ask_again=AskAgain.AFTER_OTHER_MOVES)
-        if not has_room:
+        table, later = self._table, AskAgain.AFTER_OTHER_MOVES
+        if table.paced_by_workload[move.workload] and move.workload not in self._proven:
+            return Refusal(Reason("first-move", "it waits for its workload's first move to succeed"), ask_again=later)
+        if table.soaking_by_workload[move.workload]:
+            return Refusal(Reason("soak", "it waits for its workload's last replacement to soak"), ask_again=later)
+        if move.replicas.wanted == 1 and not self._has_any_soaked and (refusal := self._lone_replica_refusal()):
+            return refusal
+        if not self.has_room():
             why = Reason("wave-full", "it waits for earlier moves to finish")
-            return Refusal(why, ask_again=AskAgain.WHEN_ANSWERED | AskAgain.AFTER_OTHER_MOVES, concerns="wave")
+            return Refusal(why, ask_again=AskAgain.WHEN_ANSWERED | later, concerns="wave")
         return None
 
     def has_room(self) -> bool:
-        """One slow workload must not hold up the rest, so while every move is slow, one more may start."""
+        """One slow workload must not hold up the rest, so while every move is slow to start, one more may."""
         self._count_endings()
-        under_way = self._table.paced.values()
-        if len(under_way) != self._width or self._last_failed:
-            return len(under_way) < self._width
-        latest = max(row.record.sent_at for row in under_way)
+        paced, soaking = self._table.paced, self._table.soaking
+        if soaking and not self._has_any_soaked:
+            return False
+        starting = len(paced) - len(soaking)
+        if starting != self._width or self._last_failed:
+            return starting < self._width
+        latest = max(row.record.sent_at for row in paced.values())
         return self._state.now() - latest > min(30, self._state.disruption.wait_seconds / 3)
+
+    def _lone_replica_refusal(self) -> Refusal | None:
+        """If new pods crash, a lone replica is lost for good. So any workload that can spare a pod finds out first."""
+        text = "it is the only replica, so it waits until another workload's replacement has stayed Ready"
+        why = Reason("lone-replica-last", text)
+        if self._wave == 1:
+            return Refusal(why, ask_again=AskAgain.AFTER_OTHER_MOVES | AskAgain.AT_ONCE_IF_NOTHING_MOVES)
+        others_are_moving = any(row.record.wanted != 1 for row in self._table.paced.values())
+        if others_are_moving or self._others_were_tried or self._did_the_last_replacement_crash():
+            return Refusal(why, ask_again=AskAgain.AFTER_OTHER_MOVES)
+        return None
+
+    def _did_the_last_replacement_crash(self) -> bool:
+        contents = self._state.history.contents
+        backoff = contents.backoffs.get(contents.last_failed or "")
+        if backoff is None or backoff.until < self._state.began:
+            return False
+        failures = [
+            move for move in list(contents.moves.values()) if move.workload == contents.last_failed and move.failed
+        ]
+        return bool(failures) and failures[-1].outcome == "crashed"
 
     def _count_endings(self) -> None:
         for row in self._table.ended[self._endings_counted :]:
             record = row.record
             if record.failed:
                 self._width, self._last_failed = max(1, self._width // 2), True
-            # An old success of a run that was killed says nothing about the cluster today.
-            elif record.is_paced and record.outcome == "ready" and self._state.now() - record.deadline < _PROOF_SECONDS:
-                self._width, self._last_failed = min(self._cap, self._width + 1), False
-                self._proven.add(row.workload)
+                self._others_were_tried |= record.wanted != 1
+            elif (
+                record.is_paced
+                and record.outcome in SUCCESSES
+                and self._state.began - record.soak_ends < _PROOF_SECONDS
+            ):
+                self._has_any_soaked = True
+                if record.outcome == "ready":
+                    self._width, self._last_failed = min(self.cap, self._width + 1), False
+                    self._proven.update([row.workload] if row.move else [])
         self._endings_counted = len(self._table.ended)
-
-
-class TimeLeft(Rule):
-    """No move starts that the --timeout could cut short."""
-
-    def refusal(self, move: Move) -> Refusal | None:
-        if move.expects_replacement and self.has_run_out():
-            wait = age(self._state.disruption.wait_seconds)
-            why = f"less than waitForReady ({wait}) is left of --timeout; it waits for the next run"
-            return Refusal(Reason("out-of-time", why))
-        return None
-
-    def has_run_out(self) -> bool:
-        state = self._state
-        return (
-            state.deadline is not None and state.now() + state.disruption.wait_seconds + MARGIN_SECONDS > state.deadline
-        )

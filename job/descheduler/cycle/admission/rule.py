@@ -18,6 +18,7 @@ class AskAgain(Flag):
     """It rests on a count of moves, so it may lift if one that is still in flight is refused."""
     AFTER_OTHER_MOVES = auto()
     WHEN_ITS_BUDGET_RECOVERS = auto()
+    AT_ONCE_IF_NOTHING_MOVES = auto()
 
 
 class Refusal(NamedTuple):
@@ -39,3 +40,6 @@ class Rule(ABC):
     def charges(self, move: Move) -> Iterable[Hashable]:
         """What the move draws on. The table counts that for as long as the move stands."""
         return ()
+
+    def begin_wave(self, number: int) -> None:  # noqa: B027
+        """The cluster has been brought up to date."""

@@ -7,8 +7,9 @@ from descheduler.cluster.workload import Workload
 from descheduler.cluster.workloads import Workloads
 from descheduler.cycle.history.contents import Backoff, Contents, OpenBreaker
 from descheduler.cycle.history.history import History
-from descheduler.cycle.moves.advance import FAILED_OUTCOMES, possible_replacements
-from descheduler.cycle.moves.record import LONGEST_TEXT, UNDECIDED, MoveRecord
+from descheduler.cycle.moves.advance import possible_replacements
+from descheduler.cycle.moves.record import FAILURES, LONGEST_TEXT, SUCCESSES, UNDECIDED, MoveRecord
+from descheduler.cycle.moves.timing import has_been_ready_for
 
 _DAY = 86400
 _REMEMBERED_SECONDS = 7 * _DAY
@@ -19,7 +20,8 @@ def record_outcome(
 ) -> None:
     """Whichever run judges a move first has the last word, so no move counts twice."""
     stored = contents.moves.get(move.id)
-    if stored and stored.outcome != UNDECIDED:
+    fell_over_since = stored is not None and stored.outcome in SUCCESSES and move.outcome == "crashed"
+    if stored and stored.outcome != UNDECIDED and not fell_over_since:
         if stored.is_open and not move.is_open:
             contents.moves[move.id] = stored.changed(stage="ended")
         return
@@ -43,11 +45,11 @@ def record_outcome(
         previous, contents.last_failed = contents.last_failed, move.workload
         if previous and previous != move.workload and contents.breaker is None:
             contents.breaker = OpenBreaker(since=move.at, workloads=(previous, move.workload))
-    elif move.outcome in ("ready", "futile") and move.was_ready:  # Its replacement did start, so the cluster works.
+    elif move.outcome in SUCCESSES and move.was_ready:  # Its replacement did start, so the cluster works.
         contents.last_failed = None
 
 
-def review(history: History, workloads: Workloads, claimed: Mapping[str, Set[str]], now: float) -> None:
+def review(history: History, workloads: Workloads, claimed: Mapping[str, Set[str]], now: float, soak: float) -> None:
     """At the start of a cycle, ends the back-offs and closes the breaker where their cause has passed."""
     for name, backoff in list(history.contents.backoffs.items()):
         if not workloads.named(name).revisions.issubset(backoff.templates) or backoff.until + _REMEMBERED_SECONDS < now:
@@ -57,10 +59,11 @@ def review(history: History, workloads: Workloads, claimed: Mapping[str, Set[str
         latest_failures = {
             move.workload: move
             for move in contents.moves.values()
-            if move.workload in breaker.workloads and move.outcome in FAILED_OUTCOMES
+            if move.workload in breaker.workloads and move.outcome in FAILURES
         }
         recovered = any(
-            _has_recovered(move, workloads.named(name), claimed[name]) for name, move in latest_failures.items()
+            _has_recovered(move, workloads.named(name), claimed[name], now, soak)
+            for name, move in latest_failures.items()
         )
         if recovered or breaker_closes_at(contents) <= now:
             history.edit(partial(_close_breaker, breaker=breaker, recovered=recovered))
@@ -71,9 +74,12 @@ def breaker_closes_at(contents: Contents) -> int:
     return min((contents.backoffs[name].until if name in contents.backoffs else 0 for name in names), default=0)
 
 
-def _has_recovered(move: MoveRecord, workload: Workload, claimed: Set[str]) -> bool:
-    """Only its own replacement counts, or if that is gone, the pod that took its place."""
-    return any(pod.serving for pod in possible_replacements(move, workload, claimed)[:1])
+def _has_recovered(move: MoveRecord, workload: Workload, claimed: Set[str], now: float, soak: float) -> bool:
+    """Only its own replacement counts, or if that is gone, the pod that took its place. It must have soaked."""
+    return any(
+        has_been_ready_for(pod, max(soak, workload.min_ready_seconds), now)
+        for pod in possible_replacements(move, workload, claimed)[:1]
+    )
 
 
 def _end_backoff(contents: Contents, *, name: str, backoff: Backoff) -> None:

@@ -141,6 +141,12 @@ class Explained(Entry):
 
 
 @dataclass(frozen=True, slots=True)
+class Finished(Entry):
+    seconds: float
+    """By the cluster's clock, so on paper it is an estimate."""
+
+
+@dataclass(frozen=True, slots=True)
 class Failure(Entry):
     kind: FailureKind
     message: str

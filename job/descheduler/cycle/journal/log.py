@@ -5,7 +5,7 @@ import logging
 from descheduler.cycle.journal import entries
 from descheduler.cycle.journal.entries import Entry
 from descheduler.cycle.moves.move import Move
-from descheduler.cycle.moves.record import UNDECIDED
+from descheduler.cycle.moves.record import UNDECIDED, UNDER_WAY
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +34,10 @@ class JournalLog:
                     "to": end.node,
                     "seconds": round(end.seconds, 1),
                 }
-                _log_move(level, "followed", move, detail=end.detail, **fields)
-            case entries.Adopted(record):
+                _log_move(
+                    level, "handed on" if end.outcome == UNDER_WAY else "followed", move, detail=end.detail, **fields
+                )
+            case entries.Adopted(record) if self._is_new((record.id, record.outcome)):
                 verb = "adopted the move of" if record.outcome == UNDECIDED else "followed"
                 ending = {"outcome": record.outcome, "detail": record.detail} if record.outcome != UNDECIDED else {}
                 known = {"workload": record.workload, "replacement": record.replacement, "begun_by": record.trace_id}

@@ -1,48 +1,95 @@
 """How a move goes from one stage to the next, whichever run made it. Nothing here has a side effect."""
 
 from collections.abc import Callable, Set
+from typing import NamedTuple
 
 from descheduler.cluster.pod import RESTARTED_AT, Pod
 from descheduler.cluster.workload import Workload, revision_of
-from descheduler.cycle.moves.record import LONGEST_TEXT, NEVER_SENT, UNFOLLOWED, MoveRecord
+from descheduler.cycle.moves.record import CLOCK_ERROR_SECONDS, LONGEST_TEXT, NEVER_SENT, UNFOLLOWED, MoveRecord
 from descheduler.wording import age
 
-FAILED_OUTCOMES = {"missing": "was not created", "pending": "was not placed", "unready": "was not Ready"}
+_WHAT_IT_FAILED_TO_DO = {"missing": "was not created", "pending": "was not placed", "unready": "was not Ready"}
+
+
+class Sight(NamedTuple):
+    """How good the view of the cluster is."""
+
+    now: float
+    complete_until: float
+    """It is proved to lack nothing up to this time. Deadlines go by that, so a silent watch fails no move."""
+    is_first: bool
+    """Whether this is a run's first look at the move. Otherwise, whatever is new has only just happened."""
 
 
 def advance(
     move: MoveRecord,
     workload: Workload,
-    seen_until: float,
+    sight: Sight,
     claimed: Set[str],
     objection: Callable[[str], str | None] = lambda node: None,
 ) -> MoveRecord:
-    """The move as it stands, given a view of its workload that lacks nothing up to the time `seen_until`.
+    """The move as it stands now.
 
     `claimed` names the pods that belong to other moves. `objection` says why landing on a node would mend nothing.
     """
     if move.stage == "undoing":
         return move if is_half_done(move, workload) else move.changed(stage="ended")
-    overdue = seen_until >= move.deadline
+    if move.ready_at is not None:
+        return _after_ready(move, workload, sight.now)
+    last_chance = move.sent_at + max(move.patience, move.most_patience)
     new = next(
-        (pod for pod in possible_replacements(move, workload, claimed) if (pod.created or 0) <= move.deadline), None
+        (pod for pod in possible_replacements(move, workload, claimed) if (pod.created or 0) <= last_chance), None
     )
     if move.stage == "admitted" and not _shows_that_it_was_sent(move, workload, new):
-        return move.changed(stage="ended", outcome=NEVER_SENT) if overdue else move
+        return move.changed(stage="ended", outcome=NEVER_SENT) if sight.complete_until >= move.deadline else move
     if not move.awaited:
         return move.changed(stage="ended", outcome=UNFOLLOWED)
     move = _with_replacement(move, new, objection)
     if new and (new.status.ready or new.status.phase == "Succeeded"):
-        return move.changed(stage="ended", outcome="futile" if move.futile else "ready", detail=move.futile)
+        ready_at = min(sight.now, new.ready_since or sight.now) if sight.is_first else sight.now
+        move = move.changed(stage="soaking", ready_at=max(move.sent_at, ready_at), readiness=_readiness_of(new))
+        return _after_ready(move, workload, sight.now)
+    move = move.changed(patience=_patience(move, new))
     outcome = "missing" if new is None else "unready" if new.node else "pending"
+    overdue = sight.complete_until >= move.deadline
     if excuse := _excuse(move, workload, new, overdue):
         return move.changed(stage="ended", outcome=outcome, detail=excuse)
     if overdue:
-        detail = f"{FAILED_OUTCOMES[outcome]} within {age(move.patience)}"
-        stage = "undoing" if is_half_done(move, workload) else "ended"
-        # A pod that was not Ready before it went proves nothing by staying so.
-        return move.changed(stage=stage, outcome=outcome, detail=detail, failed=move.was_ready)
+        return _failed(move, workload, outcome, f"{_WHAT_IT_FAILED_TO_DO[outcome]} within {age(move.patience)}")
     return move.changed(stage="starting" if new else "sent" if move.uid in workload.live else "stopping")
+
+
+def _patience(move: MoveRecord, new: Pod | None) -> float:
+    """A workload's extra time is only for a replacement that is on a node, and shows no trouble there."""
+    if new and new.node and not new.status.shows_trouble:
+        return max(move.patience, move.most_patience)
+    held_up = min(move.grace, max(0, (new.created or 0) - move.sent_at)) if new and new.node else move.grace
+    return min(move.most_patience, move.least_patience + held_up) or move.patience
+
+
+def _after_ready(move: MoveRecord, workload: Workload, now: float) -> MoveRecord:
+    """While it soaks, and after that for as long as anybody asks."""
+    new = next((pod for pod in workload.pods_created_since(move.new_since) if str(pod) == move.replacement), None)
+    if new is None or new.terminating or (new.created or 0) > (move.ready_at or 0) + CLOCK_ERROR_SECONDS:
+        detail = "was Ready, and was removed by something else"
+        return move.changed(stage="ended", outcome="missing", detail=detail) if move.is_open else move
+    has_finished = new.status.phase == "Succeeded"
+    if move.was_ready and not (has_finished or (new.serving and _readiness_of(new) == move.readiness)):
+        return _failed(move, workload, "crashed", "was Ready, and did not stay so")
+    if now >= move.soak_ends or has_finished or not move.soak:
+        return move.changed(stage="ended", outcome="futile" if move.futile else "ready", detail=move.futile)
+    return move
+
+
+def _readiness_of(pod: Pod) -> tuple[int, int | None]:
+    """If either changes, the pod has fallen over, even if it is Ready again by the time that we look."""
+    return pod.status.restarts, pod.ready_since
+
+
+def _failed(move: MoveRecord, workload: Workload, outcome: str, detail: str) -> MoveRecord:
+    stage = "undoing" if is_half_done(move, workload) else "ended"
+    # A pod that was not Ready before it went proves nothing by staying so.
+    return move.changed(stage=stage, outcome=outcome, detail=detail, failed=move.was_ready)
 
 
 def possible_replacements(move: MoveRecord, workload: Workload, claimed: Set[str]) -> list[Pod]:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from descheduler.cluster.pod import RESTARTED_AT, Pod
 from descheduler.cluster.workload import Workload
+from descheduler.cycle.moves.timing import Timing
 from descheduler.placement.forecast import Forecast
 from descheduler.placement.goal import Goal
 from descheduler.reasons import Reason
@@ -20,6 +21,8 @@ class ReplicaCounts(NamedTuple):
     wanted: int
     ready: int
     """Not counting those that have gone before it."""
+    unproven: int = 0
+    """Of the Ready pods, those that have not been Ready for long enough to count as available."""
 
 
 class Restart(NamedTuple):
@@ -43,6 +46,8 @@ class Move:
     replicas: ReplicaCounts
     method: Method = "evict"
     forecast: Forecast | None = None
+    timing: Timing | None = None
+    """None unless its replacement is waited for."""
 
     @property
     def is_recreated(self) -> bool:
@@ -88,8 +93,11 @@ class Replacement:
     pod: str | None
     node: str | None
     seconds: float
+    """Until it was Ready, or if it never was, until it was judged."""
     detail: str | None = None
     failed: bool = False
     """False too where the move is not to blame, as when its workload was deleted meanwhile."""
     taken_back: bool = False
     """It was a surge, and the old pod stays."""
+    soak_seconds: float = 0
+    """For how long it was watched once it was Ready."""

@@ -7,17 +7,23 @@ from msgspec import structs
 
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.moves.move import Move, Replacement, Restart
+from descheduler.cycle.moves.timing import Timing
 from descheduler.wording import LATEST_TIME
 
-Stage = Literal["admitted", "sent", "stopping", "starting", "undoing", "ended"]
+Stage = Literal["admitted", "sent", "stopping", "starting", "soaking", "undoing", "ended"]
 """docs/architecture.md draws them."""
 UNDECIDED, UNFOLLOWED, NEVER_SENT = "started", "evicted", "withdrawn"
 """The outcomes that say nothing of a replacement."""
+UNDER_WAY = "underWay"
+"""What a report calls a move that is undecided when its run ends."""
+SUCCESSES, FAILURES = ("ready", "futile"), ("missing", "pending", "unready", "crashed")
 WholeSeconds = Annotated[int, msgspec.Meta(ge=0, le=LATEST_TIME)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
 MoveId = tuple[str, int, str]
 LONGEST_TEXT = 200
-_CLOCK_ERROR_SECONDS = 3
+CLOCK_ERROR_SECONDS = 3
+# A move that nobody follows stays claimed for as long as its request could take.
+_UNFOLLOWED_TIMING = Timing(60, 60, 0, 0)
 
 
 class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True, frozen=True):
@@ -37,6 +43,7 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     detail: str | None = None
     replacement: str | None = None
     trace_id: str | None = None
+    span_id: str | None = None
     revision: str | None = None
     maker: str = ""
     """The run that made it."""
@@ -49,6 +56,14 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     """Whether anybody waits for a replacement."""
     sent_at: Seconds = 0
     patience: Seconds = 0
+    """What it is given as things stand. The next four are its `Timing`."""
+    least_patience: Seconds = 0
+    most_patience: Seconds = 0
+    grace: Seconds = 0
+    soak: Seconds = 0
+    ready_at: Seconds | None = None
+    readiness: tuple[int, int | None] | None = None
+    """The replacement's restarts, and its own word on when it became Ready, as they were at `ready_at`."""
     wanted: int = 0
     had_object: bool = False
     templates: tuple[str, ...] = ()
@@ -71,6 +86,10 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
         return self.sent_at + self.patience
 
     @property
+    def soak_ends(self) -> float:
+        return (self.ready_at or 0) + self.soak
+
+    @property
     def is_open(self) -> bool:
         return self.stage != "ended"
 
@@ -81,7 +100,7 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
 
     @property
     def takes_its_pod(self) -> bool:
-        return self.method == "evict" or self.outcome in (UNDECIDED, "ready", "futile")
+        return self.method == "evict" or self.outcome in (UNDECIDED, *SUCCESSES)
 
     @property
     def awaits_report(self) -> bool:
@@ -91,10 +110,21 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     def what_happened(self) -> str:
         return f"the replacement of {self.pod.partition('/')[2]} {self.detail}"
 
+    @property
+    def reported_outcome(self) -> str:
+        return UNDER_WAY if self.outcome == UNDECIDED else self.outcome
+
     def ending(self, now: float) -> Replacement:
-        taken_back = self.stage == "undoing"
+        ready_at = now if self.ready_at is None else self.ready_at
         return Replacement(
-            self.outcome, self.replacement, self.to_node, now - self.sent_at, self.detail, self.failed, taken_back
+            self.reported_outcome,
+            self.replacement,
+            self.to_node,
+            seconds=max(0, ready_at - self.sent_at),
+            detail=self.detail,
+            failed=self.failed,
+            taken_back=self.stage == "undoing",
+            soak_seconds=now - ready_at,
         )
 
     def is_older_than(self, pod: Pod) -> bool:
@@ -109,13 +139,14 @@ class Maker(NamedTuple):
 
     name: str
     trace_id: str | None
+    span_id: str | None
     revision: str | None
 
-    def record_of(self, move: Move, patience: float, *, awaited: bool) -> MoveRecord:
-        pod, workload = move.pod, move.workload
+    def record_of(self, move: Move) -> MoveRecord:
+        pod, workload, timing = move.pod, move.workload, move.timing or _UNFOLLOWED_TIMING
         # Pods' own timestamps say best which are new. Ours matter only if some pod has only just been created.
         newest = workload.oldest_first[-1].created or 0
-        new_since = max(0, min(newest + 1, int(move.at) - _CLOCK_ERROR_SECONDS))
+        new_since = max(0, min(newest + 1, int(move.at) - CLOCK_ERROR_SECONDS))
         return MoveRecord(
             uid=pod.key,
             at=int(move.at),
@@ -127,12 +158,17 @@ class Maker(NamedTuple):
             method=move.method,
             was_ready=pod.serving,
             trace_id=self.trace_id,
+            span_id=self.span_id,
             revision=self.revision and self.revision[:LONGEST_TEXT],
             maker=self.name,
             stage="admitted",
-            awaited=awaited,
+            awaited=move.timing is not None,
             sent_at=move.at,
-            patience=patience,
+            patience=timing.least_patience,
+            least_patience=timing.least_patience,
+            most_patience=timing.most_patience,
+            grace=timing.grace,
+            soak=timing.soak,
             wanted=move.replicas.wanted,
             had_object=workload.own is not None,
             templates=tuple(sorted(workload.revisions)),

@@ -8,7 +8,7 @@ from descheduler.cluster.nodes import NodeIndex
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.moves.move import Move
-from descheduler.cycle.moves.record import UNDECIDED, MoveId, MoveRecord
+from descheduler.cycle.moves.record import SUCCESSES, UNDECIDED, MoveId, MoveRecord
 from descheduler.placement.projection import EarlierMove
 
 _STALE_VIEW_SECONDS = 300
@@ -35,7 +35,13 @@ class MoveTable:
         self.paced: dict[str, Row] = {}
         """The open moves that took a Ready pod and wait for its replacement."""
         self.paced_by_workload: Counter[Workload] = Counter()
+        self.soaking: dict[str, Row] = {}
+        """Of those, the ones whose replacements are Ready, and have yet to stay so."""
+        self.soaking_by_workload: Counter[Workload] = Counter()
         self.ended: list[Row] = []
+        """In the order in which they were judged. One that crashes after its success is in it twice."""
+        self.succeeded: dict[str, Row] = {}
+        """By the name of the replacement."""
         self.charged: Counter[Hashable] = Counter()
         self.charged_in_wave: Counter[Hashable] = Counter()
         self.claimed: dict[str, set[str]] = defaultdict(set)
@@ -58,8 +64,12 @@ class MoveTable:
         self._index(row, is_open=False)
 
     def update(self, row: Row, record: MoveRecord) -> None:
-        if row.record.outcome == UNDECIDED != record.outcome:
+        if row.record.outcome != record.outcome:
             self.ended.append(row)
+        if record.replacement and record.outcome in SUCCESSES:
+            self.succeeded[record.replacement] = row
+        elif record.replacement:
+            self.succeeded.pop(record.replacement, None)
         row.record = record
         self._claim_pods_of(record)
         self._index(row, is_open=record.is_open)
@@ -101,7 +111,9 @@ class MoveTable:
     def _index(self, row: Row, *, is_open: bool) -> None:
         uid, is_paced = row.record.uid, is_open and row.record.is_paced and row.record.outcome == UNDECIDED
         self.paced_by_workload[row.workload] += is_paced - (uid in self.paced)
-        for index, belongs in ((self.open, is_open), (self.paced, is_paced)):
+        is_soaking = is_paced and row.record.stage == "soaking"
+        self.soaking_by_workload[row.workload] += is_soaking - (uid in self.soaking)
+        for index, belongs in ((self.open, is_open), (self.paced, is_paced), (self.soaking, is_soaking)):
             if belongs:
                 index[uid] = row
             else:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from descheduler.cycle.acting.follower import Follower
-from descheduler.cycle.acting.mover import Mover
+from descheduler.cycle.acting.mover import Mover, Unfinished
 from descheduler.cycle.admission.admission import Admission
-from descheduler.cycle.admission.pace import MARGIN_SECONDS
+from descheduler.cycle.admission.rule import AskAgain
 from descheduler.cycle.state import CycleState
 
-_GATHERING_SECONDS = 0.25
+_GATHERING_SECONDS, _LONGEST_GATHERING_SECONDS = 0.25, 10.0
+_GATHERING_SHARE = 0.05
+"""Of the time that the quickest of the finished moves took."""
 _PLACEMENT_SECONDS = 1.0
 _IDLE_SECONDS = 5.0
 
@@ -24,20 +26,28 @@ class BetweenWaves:
     def wait(self, wave_seconds: float) -> bool:
         """Returns whether to run another wave. If not, nothing is left that this run can wait for."""
         state, left = self.state, self.mover.unfinished
-        due_since, any_ended, seconds = None, False, 0.0
-        while True:
+        due_since, any_ended, ended_before, seconds = None, False, len(state.table.ended), 0.0
+        while state.now() < state.closing_time:
             state.stop.check()
-            if self.follower.follow(seconds):
+            if self.follower.follow(min(seconds, state.closing_time - state.now())):
                 any_ended, self._last_move_ended = True, state.now()
-            may_go_on = self.admission.has_room() if left.wave_was_full else left.waiting and any_ended
-            if (self.mover.retry_where_budgets_recovered() or left.view_changed or may_go_on) and due_since is None:
+            recovered = self.mover.retry_where_budgets_recovered()
+            if due_since is None and (recovered or self._may_go_on(left, any_ended)):
                 due_since = state.now()
-            if due_since is not None and self._is_time_for_a_wave(due_since, wave_seconds):
+            # Moves tend to finish together, and one wave after them all costs less than a wave after each.
+            took = min((state.now() - row.record.sent_at for row in state.table.ended[ended_before:]), default=0)
+            gathering = max(_GATHERING_SECONDS, wave_seconds, min(took * _GATHERING_SHARE, _LONGEST_GATHERING_SECONDS))
+            if due_since is not None and self._is_time_for_a_wave(due_since + gathering):
                 self.bring_view_up_to_date()
                 return True
-            if due_since is None and not (self._awaits_a_move() or self._awaits_a_budget()):
-                return False
-            seconds = _IDLE_SECONDS if due_since is None else _GATHERING_SECONDS
+            if due_since is None and not (state.table.awaited() or self._awaits_a_budget()):
+                break
+            seconds = (
+                _IDLE_SECONDS if due_since is None else max(_GATHERING_SECONDS, due_since + gathering - state.now())
+            )
+        if state.table.succeeded and state.now() < state.closing_time:  # One may have fallen over unseen.
+            self.bring_view_up_to_date()
+        return False
 
     def bring_view_up_to_date(self) -> None:
         if not self.state.feed.is_current():
@@ -46,18 +56,19 @@ class BetweenWaves:
         self.follower.advance_all()
         self.state.projection.reindex_changed_nodes()
 
-    def _is_time_for_a_wave(self, due_since: float, wave_seconds: float) -> bool:
-        """Moves tend to finish together, and one wave after them all costs less than a wave after each."""
-        now, awaited = self.state.now(), [row.record for row in self.state.table.awaited()]
-        gathered = now - due_since >= max(_GATHERING_SECONDS, wave_seconds)
-        being_placed = any(not each.to_node and now - each.sent_at <= _PLACEMENT_SECONDS for each in awaited)
-        return not awaited or (gathered and not being_placed)
+    def _may_go_on(self, left: Unfinished, any_ended: bool) -> bool:
+        if left.view_changed or (AskAgain.AT_ONCE_IF_NOTHING_MOVES in left.ask_again and not self.state.table.paced):
+            return True
+        return (
+            self.admission.has_room()
+            if left.wave_was_full
+            else any_ended and AskAgain.AFTER_OTHER_MOVES in left.ask_again
+        )
 
-    def _awaits_a_move(self) -> bool:
-        """Another run's move may need more time than this run has. It is then left to the next."""
-        state = self.state
-        out_of_time = state.deadline is not None and state.now() + MARGIN_SECONDS > state.deadline
-        return any(row.move or not out_of_time for row in state.table.awaited())
+    def _is_time_for_a_wave(self, gathered_at: float) -> bool:
+        now, awaited = self.state.now(), [row.record for row in self.state.table.awaited()]
+        being_placed = any(not each.to_node and now - each.sent_at <= _PLACEMENT_SECONDS for each in awaited)
+        return not awaited or (now >= gathered_at and not being_placed)
 
     def _awaits_a_budget(self) -> bool:
         return not self.admission.is_closed() and self.mover.budget_waits.are_worth_waiting_for(self._last_move_ended)

@@ -70,7 +70,12 @@ class Pipeline:
         kinds = {BUDGET} if on_paper or settings.placement.mode == "Enforce" or settings.disruption else set()
         kinds.update(WORKLOAD_KINDS if settings.disruption else ())
         surges = settings.disruption is not None and settings.disruption.lone_replica == "Surge"
-        needs = Needs(kinds=frozenset(kinds), placement_queries=surges, history=settings.keeps_history)
+        needs = Needs(
+            kinds=frozenset(kinds),
+            placement_queries=surges,
+            history=settings.keeps_history,
+            ready_times=settings.disruption is not None,
+        )
         for slot in self._slots():
             needs |= slot.needs
         forecasts = settings.placement.mode != "Disabled" or needs.placement_queries

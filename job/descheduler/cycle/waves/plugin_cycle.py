@@ -80,6 +80,7 @@ class PluginCycle(Cycle):
         return sum(move.original.node == node.name and move.asked_by == own for move in self.earlier_moves)
 
     def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
+        evictions = self._wave.admission.in_best_order(evictions)
         return self._wave.mover.request(filter(self._is_unprotected, evictions), self._profile, self._name)
 
     @contextmanager

@@ -1,0 +1,26 @@
+"""With a history, a run may start a move that the next run ends. Without one, it must have time to see the end."""
+
+from descheduler.cycle.admission.rule import Refusal, Rule
+from descheduler.cycle.moves.move import Move
+from descheduler.reasons import Reason
+from descheduler.wording import age
+
+MARGIN_SECONDS = 2
+"""What a move needs beyond its patience and its soak: time to be sent, and to be judged."""
+
+
+class TimeLeft(Rule):
+    def refusal(self, move: Move) -> Refusal | None:
+        needed = move.timing.most_patience + move.timing.soak if move.timing else 0
+        if move.timing is None or self.suffices_for(needed):
+            return None
+        cause = f"less is left of --timeout than the {age(needed)} that it may take, and there is no history"
+        if self._state.settings.keeps_history:
+            cause = "the --timeout is about to pass"
+        return Refusal(Reason("out-of-time", f"{cause}; it waits for the next run"))
+
+    def suffices_for(self, seconds: float) -> bool:
+        state = self._state
+        if state.deadline is None or state.settings.keeps_history:
+            return state.now() < state.closing_time
+        return state.now() + seconds + MARGIN_SECONDS <= state.deadline

@@ -1,0 +1,41 @@
+"""How much time a move is given, which each workload earns from its own pods."""
+
+from typing import NamedTuple
+
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.workload import Workload
+from descheduler.policy.disruption import Disruption
+from descheduler.policy.model import Settings
+
+_MOST_PATIENCE_SECONDS = 3600
+
+
+class Timing(NamedTuple):
+    least_patience: float
+    """For a replacement that shows trouble."""
+    most_patience: float
+    """For one that shows none."""
+    grace: float
+    """How long the old pod may keep the replacement from starting."""
+    soak: float
+
+
+def timing_of(pod: Pod, workload: Workload, settings: Settings, *, waits_for_old_pod: bool, is_first: bool) -> Timing:
+    """`is_first` says that no move of this workload has succeeded in this cycle."""
+    disruption = settings.disruption or Disruption()
+    least, grace = disruption.wait_seconds, grace_of(pod, settings) if waits_for_old_pod else 0
+    earned = 2 * (workload.start_up_seconds or 0) + workload.min_ready_seconds + grace
+    # What becomes of the replacement of a pod that wasn't Ready proves nothing, so it doesn't soak.
+    soak = max(workload.min_ready_seconds, disruption.soak_seconds if is_first else 0) if pod.serving else 0
+    return Timing(least, max(least, min(earned, _MOST_PATIENCE_SECONDS)), grace, soak)
+
+
+def grace_of(pod: Pod, settings: Settings) -> int:
+    own, imposed = pod.spec.termination_grace_period_seconds, settings.grace_period_seconds
+    return max(0, min(own if imposed is None else imposed, _MOST_PATIENCE_SECONDS))
+
+
+def has_been_ready_for(pod: Pod, seconds: float, now: float) -> bool:
+    """As in Kubernetes, a pod that doesn't say when it became Ready has been so for no time."""
+    since = pod.ready_since
+    return pod.serving and (not seconds or (since is not None and now - since >= seconds))
