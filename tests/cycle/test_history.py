@@ -6,7 +6,7 @@ import pytest
 
 from descheduler.cycle.history.contents import as_text, parse_history
 from tests.support import builders as b
-from tests.support.paper import cluster_of, going, plan, staying
+from tests.support.paper import cluster_of, going, plan, plan_with_outlook, staying
 from tests.support.programs import ROOT
 
 NODES = [b.node("n1", taints=["retiring"]), b.node("n2")]
@@ -47,7 +47,7 @@ def test_an_open_move_of_an_earlier_release_is_judged(ready, code, outcome):
     history = (SAMPLES / "history-v1-open.json").read_text()
     report = plan(with_history(web_with(("web-new", {"age": 590, "ready": ready})), history), b.retiring_policy())
     assert report.exit_code == code
-    assert {row["pod"]: row["replacement"]["outcome"] for row in report.as_json()["adopted"]}["shop/web-2"] == outcome
+    assert [row["replacement"]["outcome"] for row in report.as_json()["adopted"]] == [outcome]
 
 
 def test_a_plan_supposes_that_a_move_under_way_ends_well():
@@ -95,3 +95,18 @@ def test_the_history_stays_small_and_keeps_its_newest_and_its_open_moves():
     kept = json.loads(text)["moves"]
     assert len(text) <= 800_000
     assert (kept[0]["uid"], kept[-1]["uid"]) == (moves[0]["uid"], moves[-1]["uid"])
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "Job"])
+def test_an_open_move_of_an_earlier_release_whose_workload_is_gone_is_no_failure(kind):
+    history = {"moves": [recorded("gone-0", 9000, workload=f"shop/{kind}/gone")]}
+    assert plan(with_history(b.deployment("web", "n2"), history), b.retiring_policy()).exit_code == 0
+
+
+def test_a_plan_finishes_a_surge_that_is_under_way():
+    restarted = {"annotations": {"kubectl.kubernetes.io/restartedAt": "then"}, "age": 4, "ready": False}
+    history = {"moves": [recorded("web-0", 5, method="surge", restart=["then", None], templates=["aaa"])]}
+    _, outlook = plan_with_outlook(
+        with_history(web_with(("web-new", restarted), wants=1), history), b.retiring_policy()
+    )
+    assert outlook.freed == ["n1"]

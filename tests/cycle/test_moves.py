@@ -107,3 +107,22 @@ def test_a_workload_that_is_scaled_down_while_no_job_runs_is_no_failure():
     theatre.change(DEPLOYMENT, web, spec=structs.replace(web.spec, replicas=1))
     theatre.change(POD, next(pod for pod in theatre.pods("web") if pod.is_on_paper))
     assert theatre.run(b.retiring_policy()).exit_code == 0
+
+
+def test_other_requests_in_an_operators_replacement_are_no_rollout_that_excuses_it():
+    theatre = Theatre([NODES, b.replicas("db", "n1", "n2", owner="Cluster")], db=NEVER_READY)
+    job = theatre.start(b.retiring_policy())
+    theatre.play(5)
+    new = next(pod for pod in theatre.pods("db") if pod.is_on_paper)
+    theatre.change(POD, new, spec=structs.replace(new.spec, containers=new.spec.containers * 2))
+    theatre.play()
+    assert job.report.exit_code == 18
+
+
+def test_a_replacement_that_is_recreated_between_runs_and_still_not_ready_is_a_failure():
+    theatre = retiring({"web": 2}, web=NEVER_READY)
+    theatre.run(b.retiring_policy(), killed=after_its_first_move(theatre))
+    theatre.play(600)
+    stuck = next(pod for pod in theatre.pods("web") if pod.is_on_paper)
+    theatre.change(POD, stuck, uid="again", created=int(theatre.paper.now()))
+    assert theatre.run(b.retiring_policy()).exit_code == 18

@@ -223,3 +223,56 @@ def test_a_large_pool_is_retired_nearly_as_fast_as_the_pace_allows(spread):
     bound = max(5 * max(start_ups) + 30, 5 * sum(start_ups) / 32)
     assert len(going(report)) == 1000
     assert report.duration.seconds <= 1.5 * bound
+
+
+def test_the_replacement_of_a_pod_that_was_not_ready_must_become_available_like_any_other():
+    objects = web(ready_after=10, spec={"minReadySeconds": 600})
+    objects[1]["status"] |= {"conditions": [b.condition("Ready", False)], "containerStatuses": [b.container_status(9)]}
+    theatre = Theatre([NODES, objects, web(2, "z")])
+    assert "web-1" not in going(theatre.run(DEFAULTS))
+
+
+def test_a_later_replacement_that_has_restarted_soaks_like_a_first():
+    theatre = Theatre([NODES, web(3)])
+    theatre.run(DEFAULTS, killed=lambda job: len(theatre.moves) == 2)
+    theatre.play(60)
+    looping = theatre.pods("web")[-1]
+    restarted = type(READY)(READY.phase, READY.conditions, container_statuses=CRASHED.container_statuses)
+    theatre.change(POD, looping, status=restarted, ready_after=int(theatre.paper.now()) - looping.started)
+    job = theatre.start(DEFAULTS)
+    theatre.play(20)
+    theatre.change(POD, theatre.cluster.latest(looping), status=CRASHED)
+    theatre.play()
+    assert (job.report.exit_code, len(theatre.moves)) == (18, 2)
+
+
+def test_after_a_late_crash_the_cycle_begins_again_and_no_more_lone_replicas_go_meanwhile():
+    replicas = {"a": 2} | {f"lone{number}": 1 for number in range(9)}
+    late = dict.fromkeys(replicas, Behaviour(10, crashes_after=35))
+    theatre = Theatre([NODES, [web(count, app) for app, count in replicas.items()]], **late)
+    assert theatre.run(DEFAULTS).exit_code == 18
+    assert [move.pod.name for move in theatre.moves if move.at > b.NOW + 45] == []
+
+
+def test_a_lone_replica_that_starts_slowly_is_not_joined_by_a_second_before_it_has_soaked():
+    theatre = Theatre(
+        [NODES, [web(1, app, ready_after=60) for app in "abc"]], **dict.fromkeys("abc", Behaviour(60, 0, 5))
+    )
+    report = theatre.run(DEFAULTS)
+    assert len(theatre.moves) == 1
+    assert "its workload has NO Ready pod" in report.failures[0].message
+    assert [(each.fewest_ready, each.goes_down) for each in report.impacts] == [(0, True)]
+
+
+def test_a_long_soak_that_was_adopted_holds_up_only_its_own_workload():
+    theatre = Theatre([NODES, web(2, "a", ready_after=10, spec={"minReadySeconds": 3000}), web(2, "z")])
+    theatre.run(DEFAULTS, timeout=600)
+    assert going(theatre.run(DEFAULTS, timeout=600)) == ["z-0", "z-1"]
+
+
+def test_a_flap_between_runs_and_long_after_the_soak_is_no_crash():
+    theatre = Theatre([NODES, web()])
+    theatre.run(DEFAULTS, timeout=20)
+    theatre.play(b.DAY)
+    theatre.change(POD, replacement_in(theatre), ready_after=22 * b.HOUR)
+    assert theatre.run(DEFAULTS).outcomes == {"ready": 2}

@@ -38,6 +38,8 @@ FOR_MOVES = {
     *(f"{verb} {kind}.apps" for verb in ("list", "watch") for kind in ("deployments", "replicasets", "statefulsets")),
     "list resourcequotas",
     "list services",
+    "get */scale.*",
+    "get virtualmachineinstances.kubevirt.io",
 }
 """The tests of moves show that the job uses each of these."""
 

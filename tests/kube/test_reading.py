@@ -42,6 +42,7 @@ def test_protobuf_and_json_give_equal_objects(plane):
         resourceClaims=claims,
         priority=-3,
         terminationGracePeriodSeconds=0,
+        restartPolicy="Never",
     )
     rich["spec"] |= {"resources": {"requests": {"cpu": "1"}}, "volumes": [{"name": "a", "hostPath": {"path": "/"}}]}
     if int(plane.call("GET", "/version")["minor"]) < 34:  # An older server refuses these fields.
@@ -50,6 +51,11 @@ def test_protobuf_and_json_give_equal_objects(plane):
     template = {"metadata": {"labels": {"app": "w"}}, "spec": {"containers": [b.container()]}}
     scaled = {"replicas": 0, "selector": b.selector("w"), "template": template, "minReadySeconds": 7}
     strategy = {"strategy": {"rollingUpdate": {"maxSurge": 2, "maxUnavailable": "10%"}}, "paused": True}
+    ordered = {
+        "podManagementPolicy": "Parallel",
+        "updateStrategy": {"rollingUpdate": {"partition": 2}},
+        "ordinals": {"start": 1},
+    }
     counts = {"observedGeneration": 1, "replicas": 3, "updatedReplicas": 2}
     scopes = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["gold"]}]}
     quota = {
@@ -58,7 +64,9 @@ def test_protobuf_and_json_give_equal_objects(plane):
     }
     plane.add(
         b.resource("apps/v1", "Deployment", "w", "shop", spec=scaled | strategy, status=counts),
-        b.resource("apps/v1", "StatefulSet", "w", "shop", spec=scaled, status=counts),
+        b.resource(
+            "apps/v1", "StatefulSet", "w", "shop", spec=scaled | ordered, status=counts | {"updateRevision": "r"}
+        ),
         b.resource("apps/v1", "ReplicaSet", "w", "shop", spec=scaled),
         b.resource("v1", "Service", "w", "shop", spec={"selector": {"app": "w"}, "clusterIP": "None"}),
         b.resource("v1", "ResourceQuota", "w", "shop", **quota),

@@ -113,8 +113,8 @@ def test_the_failure_of_a_killed_run_is_reported_by_the_next_and_only_once(stage
 
 def test_a_replacement_that_never_comes_is_not_excused_because_a_sibling_vanishes_too(stage, proxy, run):
     members = b.replicas("db", "old", "new", "new", owner="Database")
-    stage.plane.add(b.node("old", taints=["retiring"]), b.node("new"), members)
-    until(lambda: stage.serving()["db"] == 3 and stage.is_idle())
+    stage.plane.add(b.node("old", taints=["retiring"]), b.node("new"))
+    stage.start_pods(members)
     proxy.on(
         EVICTION, lambda each: (proxy.forward(each), time.sleep(0.3), stage.plane.call("DELETE", path_of(members[1])))
     )
@@ -123,8 +123,8 @@ def test_a_replacement_that_never_comes_is_not_excused_because_a_sibling_vanishe
 
 
 def test_jobs_owe_no_replacement(stage, run):
-    stage.plane.add(b.nodes(), [b.replicas(app, "n1", "n2", owner="Job") for app in ("a", "b")])
-    until(lambda: stage.serving().total() == 4 and stage.is_idle())
+    stage.plane.add(b.nodes())
+    stage.start_pods(b.replicas(app, "n1", "n2", owner="Job") for app in ("a", "b"))
     time.sleep(1)
     ended = run(b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 0}, disruption={"waitForReady": "1s"}))
     assert (ended.code, ended.json.get("breaker")) == (0, None)
@@ -159,8 +159,8 @@ def test_a_watch_that_is_slow_to_speak_has_not_caught_up(stage, proxy, start):
 
 def many_light_nodes(stage, count):
     names = [f"n{number}" for number in range(1, count + 1)]
-    stage.plane.add(b.nodes(count), b.replicas("web", *names))
-    until(lambda: stage.serving()["web"] == count and stage.is_idle())
+    stage.plane.add(b.nodes(count))
+    stage.start_pods(b.replicas("web", *names))
     placement = {"mode": "Enforce", "steer": True}
     return b.policy(
         HighNodeUtilization={"thresholds": {"cpu": 60}},
@@ -187,3 +187,28 @@ def test_after_a_kill_the_next_run_clears_the_taints_of_nodes_where_nothing_move
     assert len(stage.steering_taints()) == 4
     run(policy | {"maxNoOfPodsToEvictTotal": 0})
     assert len(stage.steering_taints()) == 1
+
+
+def test_a_surge_whose_reply_is_lost_just_before_a_signal_is_still_judged(lone, stage, proxy, start, run):
+    stage.broken.add("lone")
+    proxy.on(
+        DEPLOYMENT_PATCH,
+        lambda each: (proxy.fetch(each), job.process.terminate(), time.sleep(0.1), each.reset()),
+        times=1,
+    )
+    job = start(b.retiring_policy(**SURGE))
+    assert job.wait().code == 143
+    second = run(b.retiring_policy(**SURGE))
+    assert (second.code, is_restarted(stage, "lone")) == (18, False)
+    assert "took back the surge of shop/Deployment/lone" in second.err
+
+
+def test_a_busy_watch_catches_up_although_the_server_does_not_say_how_far_it_is(stage, proxy, start):
+    stage.deploy("web", 2)
+    stage.retire()
+    proxy.on(r"nodes\?fieldSelector", status(500))
+    job = start(b.retiring_policy(), "--timeout=20s")
+    while job.process.poll() is None:
+        stage.plane.call("PATCH", "/api/v1/nodes/old", {"metadata": {"annotations": {"at": str(time.time())}}})
+        time.sleep(0.2)
+    assert (job.wait().code, len(stage.plane.evicted())) == (0, 2)

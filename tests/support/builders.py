@@ -94,9 +94,9 @@ def pending(name, since=HOUR, **options):
     return pod(name, "", **{"phase": "Pending", "status": status, "priority": None} | options)
 
 
-def deployment(app, *places, wants=None, spec=None, status=None, revision="aaa", **options):
+def deployment(app, *places, wants=None, spec=None, status=None, revision="aaa", labels=None, **options):
     """A Deployment and its pods."""
-    pods = replicas(app, *places, labels={"pod-template-hash": revision}, **options)
+    pods = replicas(app, *places, labels={"pod-template-hash": revision, **(labels or {})}, **options)
     for each in pods:
         each["metadata"]["ownerReferences"][0] |= {"name": f"{app}-{revision}", "uid": f"{app}-{revision}"}
     spec = {"replicas": len(places) if wants is None else wants, **(spec or {})}
@@ -136,10 +136,25 @@ def spread(app, key=ZONE, skew=1, action="DoNotSchedule", **rest):
 
 
 def budget(app, allowed, *, name=None, healthy=2, desired=1, **spec):
-    status = {"disruptionsAllowed": allowed, "currentHealthy": healthy, "desiredHealthy": desired, "expectedPods": 9}
+    status = {
+        "disruptionsAllowed": allowed,
+        "currentHealthy": healthy,
+        "desiredHealthy": desired,
+        "expectedPods": healthy,
+    }
     spec = {"selector": selector(app), "minAvailable": desired, **spec}
     status["observedGeneration"] = 1
     return resource("policy/v1", "PodDisruptionBudget", name or app, "shop", spec=spec, status=status)
+
+
+def service(name, **selector):
+    return resource("v1", "Service", name, "shop", spec={"selector": selector, "clusterIP": "None"})
+
+
+def stateful_set(app, *places, wants=None, spec=None, status=None, **options):
+    spec = {"replicas": len(places) if wants is None else wants, **(spec or {})}
+    built = resource("apps/v1", "StatefulSet", app, "shop", spec=spec, status=status or {})
+    return [built, *replicas(app, *places, owner="StatefulSet", **options)]
 
 
 def namespace(name, **labels):

@@ -80,6 +80,13 @@ class Stage:
         self.plane.create(b.resource("apps/v1", kind, app, "shop", spec=spec))
         self.wanted[app] = replicas
 
+    def start_pods(self, *pods):
+        """Pods of owners that no controller here knows."""
+        pods, before = list(b.flatten(pods)), self.serving().total()
+        self.plane.add(pods, wait=False)
+        until(lambda: len(self.live()) == self.serving().total() == before + len(pods) and self.is_idle())
+        self.mark()
+
     def patch(self, app, **spec):
         self.plane.call("PATCH", f"{APPS}/deployments/{app}", {"spec": spec})
 

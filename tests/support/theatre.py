@@ -9,7 +9,7 @@ from msgspec import structs
 
 from descheduler.cluster.changes import Changes
 from descheduler.cluster.cluster import Cluster
-from descheduler.cluster.objects import POD
+from descheduler.cluster.objects import POD, OwnerFacts
 from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.gateway import Actions, Feed, Gateway
 from descheduler.cycle.history.history import History
@@ -41,7 +41,8 @@ class Theatre:
         self.history_text, self.jobs = None, []
         self.moves, self.taken_back = [], []
         self.before_move = self.as_time_passes = lambda *_: None
-        self.take_back_faults = 0
+        self.take_back_faults, self.sizes, self.asked = 0, {}, []
+        """`sizes` has the `scale` of each custom resource that has one, by its name."""
 
     @property
     def cluster(self):
@@ -54,6 +55,10 @@ class Theatre:
     @property
     def elapsed(self):
         return self.paper.now() - NOW
+
+    def ask_owner(self, workload):
+        self.asked.append(workload.name)
+        return OwnerFacts(replicas=self.sizes.get(workload.name))
 
     def pods(self, app):
         return [pod for pod in self.cluster.pods if pod.labels["app"] == app and pod.deleted is None]
@@ -117,7 +122,7 @@ class Job(Feed, Actions):
         projection = Projection(
             Cluster(theatre.cluster.inventory.copy()), policy.settings.placement, placement_queries=True
         )
-        gateway = Gateway(self._paper.now, self, self, History(theatre.history_text, self))
+        gateway = Gateway(self._paper.now, self, self, History(theatre.history_text, self), theatre.ask_owner)
         options = CycleOptions(deadline=timeout and self._paper.now() + timeout)
         engine = Engine(
             policy=policy, projection=projection, gateway=gateway, journal=journal, stop=self._stop, options=options

@@ -19,6 +19,7 @@ from descheduler.cluster.objects import (
     NODE,
     POD,
     PRIORITY_CLASS,
+    SERVICE,
     VOLUME,
     WORKLOAD_KINDS,
     Budget,
@@ -26,6 +27,7 @@ from descheduler.cluster.objects import (
     Inventory,
     Kind,
     PersistentVolume,
+    Service,
 )
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import add
@@ -134,6 +136,14 @@ class Cluster:
         return dict(found)
 
     @cached_property
+    def _services(self) -> SelectorIndex[Service]:
+        index = SelectorIndex[Service]()
+        for service in self.inventory.objects.get(SERVICE, ()):
+            if service.spec.selector and service.spec.type != "ExternalName":
+                index.add(service.metadata.namespace, LabelSelector(service.spec.selector), service)
+        return index
+
+    @cached_property
     def unscheduled(self) -> list[Pod]:
         """The active pods that are on no node yet."""
         return [pod for pod in self.pods if not pod.node and pod.active]
@@ -226,6 +236,15 @@ class Cluster:
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
         return sorted(self._budgets.selecting(pod.namespace, pod.labels), key=attrgetter("metadata.name"))
+
+    def services_of(self, pod: Pod) -> list[Service]:
+        return list(self._services.selecting(pod.namespace, pod.labels))
+
+    def behind(self, service: Service) -> list[Pod]:
+        """The active pods that a Service selects, on a node or not."""
+        namespace, selector = service.metadata.namespace, LabelSelector(service.spec.selector)
+        waiting = [pod for pod in self.unscheduled if pod.namespace == namespace and selector.matches(pod.labels)]
+        return self.selected(namespace, selector) + waiting
 
     def selected(self, namespace: str, selector: LabelSelector | None) -> list[Pod]:
         """The placed pods of a namespace that match. An absent selector matches nothing."""

@@ -37,6 +37,8 @@ class Needs:
     """The plugin asks where pods would fit, whatever `placement.mode` says."""
 
     history: bool = False
+    service_outages: bool = False
+    """Services are wanted to tell which would lose pods, and not only for the forecast."""
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(**{name: value | getattr(other, name) for name, value in vars(self).items()})
@@ -50,7 +52,9 @@ class Needs:
             wanted[NAMESPACE] = True
         if self.volumes and any(spec.claim_names for spec in specs):
             wanted = {CLAIM: False, VOLUME: False} | wanted
-        if SERVICE in wanted:
+        if self.service_outages:
+            wanted[SERVICE] = False
+        elif SERVICE in wanted:
             # A ReplicaSet's pods are spread as one group in any case, and a DaemonSet's are not spread.
             owner_kinds = {
                 owner.kind for owners in {id(pod.owners): pod.owners for pod in pods}.values() for owner in owners

@@ -121,9 +121,25 @@ class ReplicaSet(Object):
     spec: Annotated[ReplicaSetSpec, 2] = ReplicaSetSpec()
 
 
+class PartitionedUpdate(Record):
+    partition: Annotated[int, 1] = 0
+
+
+class StatefulSetStrategy(Record):
+    type: Annotated[str, 1] = "RollingUpdate"
+    rolling_update: Annotated[PartitionedUpdate, 2] = PartitionedUpdate()
+
+
+class Ordinals(Record):
+    start: Annotated[int, 1] = 0
+
+
 class StatefulSetSpec(Record):
     replicas: Annotated[int, 1] = 1
     min_ready_seconds: Annotated[int, 9] = 0
+    pod_management_policy: Annotated[str, 6] = "OrderedReady"
+    update_strategy: Annotated[StatefulSetStrategy, 7] = StatefulSetStrategy()
+    ordinals: Annotated[Ordinals, 11] = Ordinals()
 
 
 class StatefulSetStatus(Record):
@@ -165,6 +181,7 @@ class ResourceQuota(Object):
 
 class ServiceSpec(Record):
     selector: Annotated[Labels, 2] = NO_LABELS
+    type: Annotated[str, 4] = "ClusterIP"
 
 
 class Service(Object):
@@ -221,6 +238,18 @@ REFINING_KINDS = (*WORKLOAD_KINDS, QUOTA, SERVICE)
 KINDS = (NODE, POD, NAMESPACE, BUDGET, CLAIM, VOLUME, PRIORITY_CLASS, *REFINING_KINDS, *METRICS_KINDS)
 
 
+class OwnerFacts(Record):
+    """What a custom resource says about itself. Each field is None if it doesn't say, or may not be asked."""
+
+    replicas: int | None = None
+    migrates: bool | None = None
+    """Whether an eviction has it move its pod's work first."""
+    doubt: str | None = None
+    """Why its pods should stay, though nothing is known to be wrong with them."""
+    forbidden: str | None = None
+    """The permission that was lacking."""
+
+
 @dataclass
 class Inventory:
     """What was read from a cluster or a snapshot. A kind that wasn't read is absent, not empty."""
@@ -234,6 +263,8 @@ class Inventory:
     """The server's minor version: 34 for Kubernetes 1.34."""
     history: str | None = None
     """The text of the history, if there is one and it was read."""
+    owners: dict[str, OwnerFacts] | None = None
+    """Only in a snapshot: by workload. A live cluster is asked when a pod is about to go."""
     paper_pods: int = 0
     """How many pods have been made up for it on paper, so that each gets a name of its own."""
 

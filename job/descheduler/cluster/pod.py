@@ -16,13 +16,15 @@ REQUEST_EVICT_ONLY = "descheduler.alpha.kubernetes.io/request-evict-only"
 EVICTION_IN_PROGRESS = "descheduler.alpha.kubernetes.io/eviction-in-progress"
 MIRROR, CONFIG_SOURCE = "kubernetes.io/config.mirror", "kubernetes.io/config.source"
 DO_NOT_DISRUPT, SAFE_TO_EVICT = "karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/safe-to-evict"
+DAEMON_POD = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 POD_ANNOTATIONS = frozenset(
     {EVICT, PREFER_NO_EVICTION, REQUEST_EVICT_ONLY, EVICTION_IN_PROGRESS, MIRROR, CONFIG_SOURCE}
-    | {DO_NOT_DISRUPT, SAFE_TO_EVICT, RESTARTED_AT}
+    | {DO_NOT_DISRUPT, SAFE_TO_EVICT, DAEMON_POD, RESTARTED_AT}
 )
 PAPER_UID_PREFIX = "on-paper-"
 FINISHED = ("Succeeded", "Failed")
+_OWNERS_FOR_EACH_NODE = ("DaemonSet", "Node", "InstanceManager")  # The last is Longhorn's.
 _NORMAL_REASONS = {"ContainerCreating", "PodInitializing", "Completed"}
 _QOS_RANK = {"BestEffort": 0, "Burstable": 1}
 
@@ -154,8 +156,13 @@ class Pod(msgspec.Struct, eq=False, gc=False):
 
     @property
     def belongs_to_its_node(self) -> bool:
-        """A DaemonSet's pod, or the mirror of a static pod. It doesn't keep a node from being removed."""
-        return self.owned_by_any(("DaemonSet", "Node")) or MIRROR in self.annotations
+        """An agent such as a DaemonSet's, or the mirror of a static pod. It doesn't keep a node from being removed."""
+        marks = self.annotations
+        return self.owned_by_any(_OWNERS_FOR_EACH_NODE) or MIRROR in marks or marks.get(DAEMON_POD) == "true"
+
+    @property
+    def runs_to_completion(self) -> bool:
+        return self.spec.restart_policy != "Always" or self.owned_by_any(("Job",))
 
     @property
     def terminating(self) -> bool:

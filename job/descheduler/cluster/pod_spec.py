@@ -92,6 +92,9 @@ class PodSpec(Record, dict=True):
     resources: Annotated[Resources, 40] = Resources()
     active_deadline_seconds: Annotated[int | None, 5] = None
     priority_class_name: Annotated[str, 24] = ""
+    restart_policy: Annotated[str, 3] = "Always"
+    workload_ref: Annotated[Present | None, 42] = None
+    scheduling_group: Annotated[Present | None, 43] = None
     termination_grace_period_seconds: Annotated[int, 4] = DEFAULT_GRACE_SECONDS
 
     @cached_property

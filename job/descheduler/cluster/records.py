@@ -60,6 +60,10 @@ class Metadata(Record):
     annotations: Annotated[Labels, 12] = NO_LABELS
     owner_references: Annotated[tuple[Owner, ...], 13] = ()
 
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
 
 class Object(Record):
     metadata: Annotated[Metadata, 1]

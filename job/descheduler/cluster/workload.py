@@ -9,10 +9,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from descheduler.cluster.objects import Deployment, ReplicaSet, StatefulSet
+from descheduler.cluster.objects import Deployment, OwnerFacts, ReplicaSet, StatefulSet, StatefulSetSpec
 from descheduler.cluster.pod import Pod
+from descheduler.cluster.records import Owner
 
-TEMPLATE_HASH, REVISION_HASH = "pod-template-hash", "controller-revision-hash"
+TEMPLATE_HASH, ROLLOUT_HASH, REVISION_HASH = (
+    "pod-template-hash",
+    "rollouts-pod-template-hash",
+    "controller-revision-hash",
+)
 _LONGEST_START_UP, _WIDEST_START_UP_SPREAD, _INT32 = 3600, 600, 2**31
 WorkloadObject = Deployment | ReplicaSet | StatefulSet
 
@@ -33,18 +38,17 @@ class Workload:
     """The replacement has the old pod's name, so it is created only once that pod is gone."""
     may_wait_for_old_pod = True
     """Whether the replacement may be held back until then, under whatever name."""
-    pins_pods = False
-    """The replacement goes to the same node, whatever the scheduler would prefer."""
-    runs_to_completion = False
+    is_custom = True
+    """Whether it has to be asked for its size, since no list that we read has that."""
 
     # Slots hold what it is. The rest is worked out from those, and `note_change` forgets it.
-    __slots__ = ("__dict__", "_objects", "changes", "kind", "name", "namespace", "pods")
+    __slots__ = ("__dict__", "_objects", "changes", "facts", "kind", "name", "namespace", "pods")
 
     def __init__(self, name: WorkloadName, pods: list[Pod], objects: Mapping[WorkloadName, WorkloadObject]) -> None:
         self.namespace, self.kind, self.name = name
         self._objects, self.pods = objects, pods
         """Its pods in any phase, on a node or not."""
-        self.changes = 0
+        self.changes, self.facts = 0, OwnerFacts()
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.kind}/{self.name}"
@@ -65,7 +69,26 @@ class Workload:
 
     @cached_property
     def declared_replicas(self) -> int | None:
+        if self.is_custom:  # Its ReplicaSets don't add up to its size, since a preview's pods serve nothing.
+            return self.facts.replicas
         return sum(part.spec.replicas for part in self._declarations) if self._declarations else None
+
+    @property
+    def largest_part(self) -> int:
+        """The most replicas that any of its pods' controllers wants."""
+        return max((part.spec.replicas for part in self._declarations), default=0)
+
+    @property
+    def owner(self) -> Owner | None:
+        """How a pod, or the pod's ReplicaSet, refers to it."""
+        references = [
+            *(part.metadata.controller for part in self._declarations),
+            *(pod.controller for pod in self.pods[:1]),
+        ]
+        found = next((each for each in references if each and each.kind == self.kind), None)
+        return found or (
+            Owner("Rollout", self.name, api_version="argoproj.io/v1alpha1") if self.kind == "Rollout" else None
+        )
 
     @cached_property
     def min_ready_seconds(self) -> int:
@@ -94,7 +117,8 @@ class Workload:
 
     @cached_property
     def is_rolling_out(self) -> bool:
-        return len(self._labelled_revisions) > 1 or self._status_shows_a_rollout()
+        replica_sets = {owner.name for pod in self.live.values() if (owner := pod.controller)}
+        return len(self.labelled_revisions) > 1 or len(replica_sets) > 1 or self._status_shows_a_rollout()
 
     @cached_property
     def oldest_first(self) -> list[Pod]:
@@ -102,6 +126,18 @@ class Workload:
 
     def pods_created_since(self, moment: float) -> list[Pod]:
         return self.oldest_first[bisect_left(self.oldest_first, moment, key=_created) :]
+
+    def learn(self, facts: OwnerFacts) -> None:
+        self.facts = facts
+        self.note_change()
+
+    def why_it_holds_back_a_revision(self, pod: Pod) -> str | None:
+        """How its owner keeps this pod from being updated, which its eviction might undo."""
+        return None
+
+    def pods_needed_first(self, pod: Pod) -> list[str] | None:
+        """If it creates its pods in order: the names of those that must be available before it recreates this one."""
+        return None
 
     def _status_shows_a_rollout(self) -> bool:
         return False
@@ -120,12 +156,16 @@ class Workload:
         return list({(id(pod.labels), id(pod.spec)): pod for pod in self.live.values()}.values())
 
     @property
-    def _labelled_revisions(self) -> set[str]:
+    def labelled_revisions(self) -> set[str]:
         return set(filter(None, map(_revision_label, self._distinct_pods)))
 
 
-class _ReplicaSet(Workload):
+class _ReplacesAtOnce(Workload):
     may_wait_for_old_pod = False
+
+
+class _ReplicaSet(_ReplacesAtOnce):
+    is_custom = False
 
 
 class _Deployment(_ReplicaSet):
@@ -134,7 +174,31 @@ class _Deployment(_ReplicaSet):
 
 
 class _StatefulSet(Workload):
-    keeps_pod_names = True
+    keeps_pod_names, is_custom = True, False
+
+    def why_it_holds_back_a_revision(self, pod: Pod) -> str | None:
+        if not (isinstance(self.own, StatefulSet) and self.is_rolling_out):
+            return None
+        strategy, newest = self.own.spec.update_strategy, self.own.status.update_revision
+        if newest and _revision_label(pod) == newest:
+            return None
+        partition = strategy.rolling_update.partition
+        return (
+            "its update strategy is OnDelete"
+            if strategy.type == "OnDelete"
+            else f"it has a partition at {partition}"
+            if partition
+            else None
+        )
+
+    def pods_needed_first(self, pod: Pod) -> list[str] | None:
+        spec = self.own.spec if isinstance(self.own, StatefulSet) else StatefulSetSpec()
+        prefix, _, ordinal = pod.name.rpartition("-")
+        if spec.pod_management_policy == "Parallel" or not (ordinal.isascii() and ordinal.isdigit()):
+            return None
+        # If it has more lower ordinals than pods, then one of the first so many is missing already.
+        end = min(int(ordinal[:18]), spec.ordinals.start + len(self.pods) + 1)
+        return [f"{prefix}-{number}" for number in range(spec.ordinals.start, end)]
 
     def _status_shows_a_rollout(self) -> bool:
         if not isinstance(self.own, StatefulSet):
@@ -143,7 +207,7 @@ class _StatefulSet(Workload):
         if 0 < status.observed_generation < self.own.metadata.generation:
             return True
         if status.update_revision:
-            return bool(self._labelled_revisions - {status.update_revision})
+            return bool(self.labelled_revisions - {status.update_revision})
         # Its `replicas` counts terminating pods, and its `updatedReplicas` doesn't.
         return status.updated_replicas < min(status.replicas, len(self.live))
 
@@ -151,26 +215,28 @@ class _StatefulSet(Workload):
 class _Job(Workload):
     """It may make another pod, or count this one as its last failure."""
 
-    owes_replacement, runs_to_completion = False, True
+    owes_replacement, is_custom = False, False
 
 
-class _DaemonSet(Workload):
-    pins_pods = True
+class _WithoutSize(Workload):
+    is_custom = False
 
 
 class _StaticPods(Workload):
     """A Node owns the mirrors of its static pods. Evicting a mirror stops nothing."""
 
-    recreates_pods, owes_replacement, pins_pods = False, False, True
+    recreates_pods, owes_replacement, is_custom = False, False, False
 
 
 WORKLOAD_CLASSES: dict[str, type[Workload]] = {
     "Deployment": _Deployment,
     "ReplicaSet": _ReplicaSet,
-    "ReplicationController": _ReplicaSet,
+    "ReplicationController": _ReplacesAtOnce,
+    "Rollout": _ReplacesAtOnce,
     "StatefulSet": _StatefulSet,
     "Job": _Job,
-    "DaemonSet": _DaemonSet,
+    "DaemonSet": _WithoutSize,
+    "Pod": _WithoutSize,
     "Node": _StaticPods,
 }
 
@@ -181,7 +247,7 @@ def revision_of(pod: Pod) -> str:
 
 
 def _revision_label(pod: Pod) -> str | None:
-    return pod.labels.get(TEMPLATE_HASH) or pod.labels.get(REVISION_HASH)
+    return pod.labels.get(TEMPLATE_HASH) or pod.labels.get(ROLLOUT_HASH) or pod.labels.get(REVISION_HASH)
 
 
 def _created(pod: Pod) -> int:

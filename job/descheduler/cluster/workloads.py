@@ -1,4 +1,4 @@
-"""Finds the workload of a pod: a Deployment across all its ReplicaSets, or else the pod's own controller."""
+"""Finds the workload of a pod: its controller, or if that is a ReplicaSet, whatever controls that."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -6,7 +6,14 @@ from functools import cached_property
 from descheduler.cluster.objects import POD, WORKLOAD_KINDS, Inventory
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import Owner
-from descheduler.cluster.workload import TEMPLATE_HASH, WORKLOAD_CLASSES, Workload, WorkloadName, WorkloadObject
+from descheduler.cluster.workload import (
+    ROLLOUT_HASH,
+    TEMPLATE_HASH,
+    WORKLOAD_CLASSES,
+    Workload,
+    WorkloadName,
+    WorkloadObject,
+)
 
 
 class Workloads:
@@ -29,7 +36,8 @@ class Workloads:
         """By NAMESPACE/KIND/NAME. One that doesn't exist has no pods."""
         namespace, _, rest = text.partition("/")
         kind, _, name = rest.partition("/")
-        return self._workload(WorkloadName(namespace, kind, name))
+        # Earlier releases named a Rollout by its ReplicaSet.
+        return self._workload(self._parent_of(own := WorkloadName(namespace, kind, name)) or own)
 
     def set_object(self, name: WorkloadName, record: WorkloadObject | None) -> None:
         if record is None:
@@ -78,12 +86,16 @@ class Workloads:
         direct = WorkloadName(pod.namespace, owner.kind, owner.name)
         if owner.kind != "ReplicaSet":
             return direct
-        replica_set = self._objects.get(direct)
-        for parent in replica_set.metadata.owner_references if replica_set else ():
-            if parent.kind == "Deployment":
-                return WorkloadName(pod.namespace, parent.kind, parent.name)
-        # A Deployment names each of its ReplicaSets after itself and the hash of the template.
-        ending = f"-{pod.labels.get(TEMPLATE_HASH)}"
-        if owner.name.endswith(ending):
-            return WorkloadName(pod.namespace, "Deployment", owner.name.removesuffix(ending))
+        if parent := self._parent_of(direct):
+            return parent
+        # These name each of their ReplicaSets after themselves and the hash of the template.
+        for kind, label in (("Deployment", TEMPLATE_HASH), ("Rollout", ROLLOUT_HASH)):
+            if owner.name.endswith(ending := f"-{pod.labels.get(label)}"):
+                return WorkloadName(pod.namespace, kind, owner.name.removesuffix(ending))
         return direct
+
+    def _parent_of(self, name: WorkloadName) -> WorkloadName | None:
+        replica_set = self._objects.get(name) if name.kind == "ReplicaSet" else None
+        owners = replica_set.metadata.owner_references if replica_set else ()
+        parents = (each for each in owners if each.controller or each.kind == "Deployment")
+        return next((WorkloadName(name.namespace, each.kind, each.name) for each in parents), None)

@@ -2,15 +2,18 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from descheduler.cluster.node_set import size_of
+from descheduler.cluster.objects import SERVICE, WORKLOAD_KINDS
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.selectors import parse_selector
 from descheduler.cycle.acting.follower import Follower
 from descheduler.cycle.acting.mover import Mover, Unfinished
+from descheduler.cycle.acting.owner_questions import OwnerQuestions
 from descheduler.cycle.acting.steering import Steering
 from descheduler.cycle.admission.admission import Admission
 from descheduler.cycle.gateway import Gateway
@@ -67,12 +70,14 @@ class Engine:
             now=gateway.now,
             feed=gateway.feed,
             actions=gateway.actions,
+            ask_owner=gateway.ask_owner,
             maker=Maker(os.urandom(6).hex(), journal.trace_id, options.span_id, journal.revision),
             began=gateway.now(),
             deadline=options.deadline,
         )
-        self._admission, self._steering, self._follower = Admission(state), Steering(state), Follower(state)
-        self._mover = Mover(state, self._admission, self._steering)
+        self._admission, self._steering, self._owners = Admission(state), Steering(state), OwnerQuestions(state)
+        self._follower = Follower(state, self._owners)
+        self._mover = Mover(state, self._admission, self._steering, self._owners)
         self._between_waves = BetweenWaves(
             state=state, admission=self._admission, mover=self._mover, follower=self._follower
         )
@@ -99,6 +104,7 @@ class Engine:
                 pipeline = Pipeline(self._policy)
                 pipeline.prepare(self._projection.cluster)
         self._report_a_failed_forecast()
+        self._report_unknown_forecasts()
         self._journal.add(Finished(state.now() - state.began))
 
     def wind_up(self) -> None:
@@ -109,6 +115,7 @@ class Engine:
         else:
             taints.run()
         self._follower.wind_up()
+        self._report_lacking_permissions()
         self._report_an_open_breaker()
         if side_by_side:
             taints.join()
@@ -122,7 +129,7 @@ class Engine:
         review(state.history, state.workloads, state.table.claimed, state.now(), state.disruption.soak_seconds)
         self._between_waves.bring_view_up_to_date()
         self._steering.review_leftovers()
-        if self._options.background or self._policy.evicts_in_background:
+        if self._options.background or self._policy.evicts_in_background or state.settings.disruption:
             self._mover.count_background_evictions()
 
     def _run_wave(self, pipeline: Pipeline) -> None:
@@ -155,6 +162,25 @@ class Engine:
     def _report_an_open_breaker(self) -> None:
         if why := self._admission.why_the_breaker_is_open():
             self._journal.add(BreakerOpen(why))
+
+    def _report_lacking_permissions(self) -> None:
+        unavailable = self._projection.cluster.inventory.unavailable
+        lacking = [f"list {kind.qualified}" for kind in (*WORKLOAD_KINDS, SERVICE) if kind in unavailable]
+        if (lacking := lacking + sorted(self._owners.lacking_permissions())) and self._state.settings.disruption:
+            self._journal.warn(
+                f"the job may not {', '.join(lacking)}, so it knows less about which pods can be spared; "
+                "the ClusterRole of this release grants that"
+            )
+
+    def _report_unknown_forecasts(self) -> None:
+        forecasts = [row.move.forecast for row in self._state.table.rows.values() if row.move and row.move.forecast]
+        unknown = Counter(each.detail for each in forecasts if each.outcome == "unknown")
+        if unknown.total() * 2 > len(forecasts):
+            self._journal.warn(
+                f"the forecast is unknown for {unknown.total():,} of {plural(len(forecasts), 'eviction')}, which may "
+                f"not help; most often {unknown.most_common(1)[0][0]}. If a scheduler filters as the "
+                "default one does, name it under placement.schedulers"
+            )
 
     def _report_a_failed_forecast(self) -> None:
         if fault := self._projection.fault:

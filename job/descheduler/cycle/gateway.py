@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from descheduler.cluster.changes import Changes, Name
+from descheduler.cluster.objects import OwnerFacts
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.history.history import History
@@ -13,6 +14,7 @@ from descheduler.cycle.moves.move import Answer, Move, Restart
 MAX_REQUESTS_IN_FLIGHT = 12
 Clock = Callable[[], float]
 """The cluster's time, in Unix seconds. It never jumps."""
+AskOwner = Callable[[Workload], OwnerFacts]
 LastLook = Callable[[Move], Answer | None]
 """Is called just before each attempt to send a move. If it gives an answer, the move is not sent."""
 
@@ -75,3 +77,4 @@ class Gateway(NamedTuple):
     feed: Feed
     actions: Actions
     history: History
+    ask_owner: AskOwner

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from descheduler.cluster.workloads import Workloads
-from descheduler.cycle.gateway import Actions, Clock, Feed
+from descheduler.cycle.gateway import Actions, AskOwner, Clock, Feed
 from descheduler.cycle.history.history import History
 from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.moves.record import Maker
@@ -26,6 +26,7 @@ class CycleState:
     now: Clock
     feed: Feed
     actions: Actions
+    ask_owner: AskOwner
     maker: Maker
     began: float
     deadline: float | None
@@ -36,7 +37,8 @@ class CycleState:
         """When a run with a history stops, and hands its moves on. That leaves time for a wave that is under way."""
         if self.deadline is None or not self.settings.keeps_history:
             return math.inf
-        return self.deadline - min(30, max(3, (self.deadline - self.began) / 20))
+        length = self.deadline - self.began
+        return self.deadline - min(30, max(3, length / 20), length / 3)
 
     @property
     def disruption(self) -> Disruption:

@@ -38,6 +38,8 @@ def _objects() -> Iterator[Json]:
     yield from _pods("data/etl", "ReplicaSet", "12", "1300m")
     yield from _pods("data/trainer", "ReplicaSet", "44", "700m", {"nodeSelector": {"pool": "old"}})
     yield from _pods("data/export", "Job", "2", "200m", status={"phase": "Failed", "conditions": []})
+    for app in ("web", "cart", "search", "checkout"):
+        yield {"kind": "Service", "metadata": {"namespace": "shop", "name": app}, "spec": {"selector": {"app": app}}}
     yield {
         "kind": "PodDisruptionBudget",
         "metadata": {"namespace": "shop", "name": "db"},

@@ -90,17 +90,21 @@ class Client:
             self.reload_credentials()
         return reply
 
-    def get(self, path: str, what: str) -> dict[str, Any]:
+    def get(self, path: str, what: str, attempts: int = ATTEMPTS) -> dict[str, Any]:
         def once() -> dict[str, Any]:
             self.limit.wait(self.stop)
-            reply = self.send("GET", path)
-            if reply.status != 200:
-                raise StatusError(reply)
-            if not reply.body:
-                raise MalformedReplyError(reply.summary())
-            return reply.body
+            return self.fetch(path)
 
-        return self.retrying(once, what)
+        return self.retrying(once, what, attempts)
+
+    def fetch(self, path: str) -> dict[str, Any]:
+        """One attempt, for `retrying` to repeat."""
+        reply = self.send("GET", path)
+        if reply.status != 200:
+            raise StatusError(reply)
+        if not reply.body:
+            raise MalformedReplyError(reply.summary())
+        return reply.body
 
     def retrying(self, request: Callable[[], T], what: str, attempts: int = ATTEMPTS) -> T:
         """Repeats a request through temporary faults. The last is a ClusterError: "cannot `what`: cause"."""

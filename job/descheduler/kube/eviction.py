@@ -14,17 +14,22 @@ from descheduler.errors import ClusterError
 from descheduler.kube.budget_lookup import BudgetLookup
 from descheduler.kube.client import Client
 from descheduler.kube.replies import NoReplyError, Reply, StatusError
+from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
 
 ATTEMPTS = 4
 # The server has ruled these out before it touches the pod.
 _BUDGET_REFUSALS = ("DisruptedPods map too big", "pdb disruptions allowed is negative")
+# KubeVirt's webhook and Strimzi's Drain Cleaner deny an eviction, and then have the pod's owner move it.
+_EVACUATION = "Eviction triggered evacuation"
+_OWNER_TAKES_OVER = re.compile(f"{_EVACUATION}|Evacuation in progress|will be rolled by the Strimzi Cluster Operator")
 _SERVER_TIMEOUT = re.compile(r"(?<![?&])timeout|timed out|deadline exceeded", re.IGNORECASE)
 
 
 class Evictor:
-    def __init__(self, client: Client, budgets: BudgetLookup, grace_period: int | None, *, background: bool) -> None:
-        self._client, self._budgets, self._grace_period, self._background = client, budgets, grace_period, background
+    def __init__(self, client: Client, budgets: BudgetLookup, settings: Settings, *, background: bool) -> None:
+        self._client, self._budgets, self._background = client, budgets, background
+        self._grace_period, self._protects = settings.grace_period_seconds, settings.disruption is not None
 
     def evict(self, move: Move, last_look: LastLook) -> Answer:
         answers: list[Answer] = []
@@ -89,8 +94,8 @@ class Evictor:
         status, message, causes = reply.status, reply.message, reply.causes()
         if status in (200, 201):
             return Answer("evicted")
-        migrates = self._background and REQUEST_EVICT_ONLY in pod.annotations
-        if status == 429 and migrates and "Eviction triggered evacuation" in message:
+        as_upstream = self._background and REQUEST_EVICT_ONLY in pod.annotations and status == 429
+        if (as_upstream and _EVACUATION in message) or (self._protects and _OWNER_TAKES_OVER.search(message)):
             return Answer("evicted", Reason("background", "it has begun in the background"), background=True)
         if "DisruptionBudget" in causes:
             return Answer("blocked", Reason(BUDGET_CODE, causes["DisruptionBudget"] or message))

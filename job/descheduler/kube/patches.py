@@ -1,7 +1,6 @@
 """The two changes that the job makes to objects that aren't its own: a node's steering taint, and a surge."""
 
 from collections.abc import Callable
-from itertools import count
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -15,9 +14,10 @@ from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.surge import why_its_rollout_would_not_do
 from descheduler.cycle.gateway import LastLook
 from descheduler.cycle.moves.move import Answer, Move, Restart
+from descheduler.cycle.stop import Stopped
 from descheduler.errors import ClusterError
 from descheduler.kube.client import Client
-from descheduler.kube.replies import NoReplyError, Reply, StatusError, status_of
+from descheduler.kube.replies import Reply, StatusError, status_of
 from descheduler.reasons import Reason
 
 Json = dict[str, Any]
@@ -43,7 +43,7 @@ def set_steering_taint(client: Client, node: str, value: str | None) -> str | No
 
 
 def surge(client: Client, move: Move, last_look: LastLook) -> Answer:
-    restart, obstacles, attempts = move.restart, list[Answer](), count()
+    restart, obstacles, patches_sent = move.restart, list[Answer](), list[Json]()
 
     def patch_for(stored: Json) -> Json | None:
         if _restarted_at(stored) == restart.value:
@@ -52,18 +52,26 @@ def surge(client: Client, move: Move, last_look: LastLook) -> Answer:
         rolling = deployment.is_rolling_out or _restarted_at(stored) != restart.previous
         if why := "its Deployment is in a rollout" if rolling else why_its_rollout_would_not_do(deployment):
             obstacles.append(Answer("skipped", Reason("lone-replica", f"it can't be surged: {why}")))
-        elif next(attempts) and (withdrawal := last_look(move)):
+        elif patches_sent and (withdrawal := last_look(move)):
             obstacles.append(withdrawal)
-        return None if obstacles else _restart_patch(restart.value)
+        if obstacles:
+            return None
+        patches_sent.append(patch := _restart_patch(restart.value))
+        return patch
 
     try:
         _change(client, _path_of(move.workload), patch_for, f"restart {move.workload}")
+    except Stopped:
+        if not patches_sent:
+            raise
+        return Answer("failed", Reason("no-reply", "the run had to end before its surge was confirmed"), unsure=True)
     except ClusterError as error:
         if status_of(error) == 404:
             return Answer("skipped", Reason("already-gone", "its Deployment is already gone"))
         if isinstance(cause := error.__cause__, StatusError) and cause.reply.was_denied:
             return Answer("blocked", Reason("denied", cause.reply.message))
-        unsure = isinstance(cause, NoReplyError | StatusError) and (status_of(error) or 500) >= 500
+        # Only a plain refusal of the one attempt proves that nothing was changed.
+        unsure = len(patches_sent) > (status_of(error) in (400, 401, 403, 422))
         return Answer("failed", Reason("surge-failed", _with_hint(error, "surge")), unsure=unsure)
     return obstacles[0] if obstacles else Answer("evicted")
 

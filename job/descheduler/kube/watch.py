@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 
 import msgspec
@@ -99,12 +100,15 @@ class Watches(Feed):
             watch.must_reach = self._servers_version(watch.kind)
             if watch.is_behind or not watch.connected:  # One that is silent may be dead.
                 self._restart(watch)
+        began = time.monotonic()
         while behind := [watch for watch in self._watches.values() if watch.is_behind or not watch.connected]:
             self._client.stop.sleep(0.01)
             for watch in behind:
                 if not self._ever_caught_up and (watch.forbidden or watch.failures >= ATTEMPTS):
                     raise ClusterError(watch.fault)
-                if watch.connected and time.monotonic() - watch.heard_at > _STUCK_SECONDS and watch.is_behind:
+                # Without the server's version, no event can show progress.
+                progressed_at = watch.heard_at if watch.must_reach else began
+                if watch.connected and watch.is_behind and time.monotonic() - progressed_at > _STUCK_SECONDS:
                     self._restart(watch, relist=True)
         self._ever_caught_up, self._broke, self._client.last_fault = True, False, None
 
@@ -119,9 +123,11 @@ class Watches(Feed):
         """From a list that selects nothing, and that the same cache answers as the watch. Empty if that fails."""
         query = urlencode({"fieldSelector": "metadata.name=-", "resourceVersion": "0"})
         try:
-            body = self._client.send("GET", f"{kind.path}?{query}").body
+            body = self._client.retrying(
+                partial(self._client.fetch, f"{kind.path}?{query}"), f"list {kind.qualified}", 2
+            )
             return msgspec.convert(body, _Stamped).metadata.resource_version
-        except (NoReplyError, ClusterError, *MALFORMED):
+        except (ClusterError, *MALFORMED):
             return ""
 
     def _restart(self, watch: _Watch, *, relist: bool = False) -> None:

@@ -8,11 +8,12 @@ from heapq import heappop, heappush
 from itertools import count
 
 from descheduler.cluster.changes import Changes
+from descheduler.cluster.objects import OwnerFacts
 from descheduler.cluster.pod import RESTARTED_AT, Pod
 from descheduler.cluster.pod_spec import DEFAULT_GRACE_SECONDS
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.budgets import budgets_that_apply, charge_for, why_budgets_refuse
-from descheduler.cycle.gateway import Actions, Feed, Gateway, LastLook
+from descheduler.cycle.gateway import Actions, AskOwner, Feed, Gateway, LastLook
 from descheduler.cycle.history.history import History
 from descheduler.cycle.moves.move import Answer, Move, Restart
 from descheduler.cycle.moves.record import UNDECIDED, MoveRecord
@@ -45,8 +46,11 @@ class PaperCluster(Feed, Actions):
             if move.outcome == UNDECIDED and move.sent_at + max(move.patience, move.most_patience) > now:
                 self._carry_on_with(move)
 
-    def gateway(self) -> Gateway:
-        return Gateway(self.now, self, self, self.history)
+    def gateway(self, ask_owner: AskOwner | None = None) -> Gateway:
+        stored = self._projection.cluster.inventory.owners or {}
+        return Gateway(
+            self.now, self, self, self.history, ask_owner or (lambda each: stored.get(str(each), OwnerFacts()))
+        )
 
     def now(self) -> float:
         return self._now
@@ -123,11 +127,16 @@ class PaperCluster(Feed, Actions):
                 self._stop(pod, then=partial(self._replace, pod, None))
             elif pod.live and move.is_older_than(pod) and not (pod.status.ready or pod.status.shows_trouble):
                 self._start(pod, pod.node)
+        old, new = workload.live.get(move.uid), [pod for pod in workload.live.values() if move.is_older_than(pod)]
+        if move.restart and old and new and new[0].status.ready:
+            self._stop(old)
+        elif move.restart and old and new:
+            self._surged[new[0].key] = old
 
     def _begin(self, move: Move) -> None:
-        node = move.pod.node if move.workload.pins_pods else move.forecast.node if move.forecast else None
-        if move.method == "surge":
-            self._replace(move.pod, node, move.restart)
+        node = move.pod.node if move.pod.belongs_to_its_node else move.forecast.node if move.forecast else None
+        if move.starts_new_pod_first:
+            self._surged[self._replace(move.pod, node, None if move.migrates else move.restart).key] = move.pod
         elif not move.is_recreated:
             self._stop(move.pod)
         elif move.workload.keeps_pod_names:
@@ -136,10 +145,11 @@ class PaperCluster(Feed, Actions):
             self._stop(move.pod)
             self._replace(move.pod, node)
 
-    def _replace(self, old: Pod, node: str | None, restart: Restart | None = None) -> None:
+    def _replace(self, old: Pod, node: str | None, restart: Restart | None = None) -> Pod:
         new = self._create(old, self._now, restart)
         if node:
             self._start(new, node)
+        return new
 
     def _create(self, old: Pod, created: float, restart: Restart | None = None) -> Pod:
         cluster = self._projection.cluster
@@ -147,8 +157,6 @@ class PaperCluster(Feed, Actions):
         new = replacement_for(old, cluster.workloads.of(old), cluster.inventory.paper_pods, created, restart)
         self._edits.replace_pod(None, new)
         self._replaced.append((old, new))
-        if restart:
-            self._surged[new.key] = old
         self._may_schedule = True
         return new
 
@@ -168,7 +176,7 @@ class PaperCluster(Feed, Actions):
             if old := self._surged.pop(pod.key, None):
                 self._stop(old)
 
-    def _stop(self, pod: Pod, then: Callable[[], None] = lambda: None) -> None:
+    def _stop(self, pod: Pod, then: Callable[[], object] = lambda: None) -> None:
         def remove() -> None:
             self._edits.replace_pod(self._edits.latest(pod), None)
             self._may_schedule = True

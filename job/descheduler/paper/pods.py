@@ -73,7 +73,7 @@ def schedule_waiting_pods(projection: Projection, *, autoscaled: bool) -> dict[P
     forecaster = projection.forecaster
     world, scheduler = forecaster.worlds[-1], forecaster.scheduler
     for pod in sorted(waiting, key=lambda pod: -priority_order(pod)):
-        is_ours, unknown = pod.is_on_paper, why_not_modelled(pod) is not None
+        is_ours, unknown = pod.is_on_paper, why_not_modelled(pod, projection.settings) is not None
         try:
             reachable = reachable_nodes(cluster, pod)
         except UnknownVolumeError:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.pod_spec import DEFAULT_SCHEDULER
+from descheduler.policy.model import Placement
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,9 @@ class Forecast:
     """Why the eviction would not help."""
 
 
-def why_not_modelled(pod: Pod) -> str | None:
-    if pod.spec.scheduler_name not in ("", DEFAULT_SCHEDULER):
+def why_not_modelled(pod: Pod, settings: Placement) -> str | None:
+    if settings.scoring_of(pod.spec.scheduler_name) is None:
         return f"{pod.spec.scheduler_name} schedules it"
+    if pod.spec.workload_ref or pod.spec.scheduling_group:
+        return "it is scheduled together with the rest of its group"
     return "it has resource claims" if pod.spec.resource_claims else None

@@ -64,9 +64,7 @@ class Forecaster:
         self._cluster, self._settings, self._enforcing = cluster, settings, settings.mode == "Enforce"
         self.scheduler, self.quotas = Scheduler(cluster), ResourceQuotas(cluster)
         lingering = (True, False) if self._enforcing or both_worlds else (True,)
-        self.worlds = [
-            World(cluster, packing=settings.scoring == "MostAllocated", lingering=each) for each in lingering
-        ]
+        self.worlds = [World(cluster, settings, lingering=each) for each in lingering]
         self.avoided = cluster.nodes.named(cluster.nodes.steering_taints)
         """The nodes that have the steering taint."""
         self.steerable = NO_NODES
@@ -138,18 +136,18 @@ class Forecaster:
             return Prospect(Forecast("gone"), nowhere if pod.active else ())
         workload = self._cluster.workloads.of(pod)
         if (
-            workload.pins_pods
+            pod.belongs_to_its_node
             and workload.recreates_pods
             and not self._cluster.nodes.schedulable_for(pod.spec) & own.bit
         ):
-            return Prospect(Forecast("gone", detail="its DaemonSet no longer belongs on this node"), nowhere)
+            return Prospect(Forecast("gone", detail=f"its {owner.kind} no longer belongs on this node"), nowhere)
         if workload.recreates_pods and (quota := self.quotas.refusal(pod, beside_original=surge)):
             return Prospect(Forecast("pending", detail=quota, futile=f"would not be created: {quota}"), nowhere)
-        if workload.pins_pods:
+        if pod.belongs_to_its_node:
             futile = f"would return to {own.name}: a {owner.kind} owns it" if goal.must_move else None
             landings = tuple(Landing(world, own, after_original=True) for world in worlds)
             return Prospect(Forecast("returns", own.name, futile=futile), landings)
-        if unknown := why_not_modelled(pod):
+        if unknown := why_not_modelled(pod, self._settings):
             return Prospect(Forecast("unknown", detail=unknown), nowhere)
         return None
 

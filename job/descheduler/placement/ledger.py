@@ -18,13 +18,15 @@ from descheduler.cluster.pod import Pod
 from descheduler.cluster.pod_spec import Port
 from descheduler.cluster.quantity import CPU, MEMORY
 from descheduler.placement.resource_score import ResourceScore
+from descheduler.policy.model import Placement
 
 PerNode = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 
 class Ledger:
-    def __init__(self, cluster: Cluster, *, packing: bool) -> None:
+    def __init__(self, cluster: Cluster, settings: Placement) -> None:
+        self._settings = settings
         self._cluster, self._nodes = cluster, list(cluster.nodes.by_name.values())
         self._offered = {resource for node in self._nodes for resource in node.allocatable}
         self._left: dict[str, PerNode] = defaultdict(self._zeros)
@@ -32,7 +34,7 @@ class Ledger:
         for resource in self._offered:
             self._left[resource] += [float(node.allocatable.get(resource, 0)) for node in self._nodes]
         self._score = ResourceScore(
-            self._left[CPU].copy(), self._left[MEMORY].copy(), packing=packing, minor=cluster.inventory.server_minor
+            self._left[CPU].copy(), self._left[MEMORY].copy(), minor=cluster.inventory.server_minor
         )
         self._scored_cpu, self._scored_memory = self._zeros(), self._zeros()
         self._ports: dict[int, list[tuple[Port, Node]]] = defaultdict(list)
@@ -94,8 +96,9 @@ class Ledger:
 
     def best(self, pod: Pod, other_scores: Tiers) -> NodeSet:
         """The nodes with the highest total, once the two resource scores are added to the others."""
+        packing = self._settings.scoring_of(pod.spec.scheduler_name) == "MostAllocated"
         scores = self._score.of(
-            pod.spec.demand, self._left[CPU], self._left[MEMORY], self._scored_cpu, self._scored_memory
+            pod.spec.demand, self._left[CPU], self._left[MEMORY], self._scored_cpu, self._scored_memory, packing=packing
         )
         highest, top, winners = scores.max(), float("-inf"), NO_NODES
         for value in sorted(other_scores, reverse=True):

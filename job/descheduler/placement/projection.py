@@ -36,7 +36,7 @@ class Projection:
     """The cluster as last seen, less the pods that have gone since, and with their replacements where forecast."""
 
     def __init__(self, cluster: Cluster, settings: Placement, *, placement_queries: bool = False) -> None:
-        self.cluster, self._settings, self._placement_queries = cluster, settings, placement_queries
+        self.cluster, self.settings, self._placement_queries = cluster, settings, placement_queries
         self.forecasting = settings.mode != "Disabled" or placement_queries
         self.gone: dict[Pod, Forecast | None] = {}
         """The pods that this cycle has evicted or is evicting, and that are still in `cluster`."""
@@ -56,7 +56,7 @@ class Projection:
         if self._forecaster is None:
             from descheduler.placement.forecaster import Forecaster
 
-            self._forecaster = Forecaster(self.cluster, self._settings, both_worlds=self._placement_queries)
+            self._forecaster = Forecaster(self.cluster, self.settings, both_worlds=self._placement_queries)
             self._project_earlier_moves(self._forecaster)
         return self._forecaster
 

@@ -26,7 +26,7 @@ class PlacementQueries:
             reachable_nodes(self._projection.cluster, pod)
         except UnknownVolumeError:
             return False
-        return why_not_modelled(pod) is None
+        return why_not_modelled(pod, self._projection.settings) is None
 
     def feasible_nodes(self, pod: Pod) -> NodeSet:
         """The nodes on which the scheduler could put the pod, or its replacement, as far as the forecast knows."""

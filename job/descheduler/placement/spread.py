@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterable
 
-from descheduler.cluster.cluster import Cluster, SelectorIndex
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.constraints import DO_NOT_SCHEDULE, HOSTNAME, SCHEDULE_ANYWAY, ZONE, SpreadConstraint
 from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, size_of, union
 from descheduler.cluster.nodes import NodeIndex
-from descheduler.cluster.objects import SERVICE
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import LabelSelector
@@ -23,11 +22,7 @@ _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
 class TopologySpread:
     def __init__(self, cluster: Cluster) -> None:
-        self._index = cluster.nodes
-        self._services = SelectorIndex[Labels]()
-        for service in cluster.inventory.objects.get(SERVICE, ()):
-            if labels := service.spec.selector:
-                self._services.add(service.metadata.namespace, LabelSelector(labels), labels)
+        self._cluster, self._index = cluster, cluster.nodes
 
     def within_skew(self, world: World, pod: Pod) -> NodeSet:
         index, constraints = self._index, _own_constraints(pod, DO_NOT_SCHEDULE)
@@ -65,7 +60,7 @@ class TopologySpread:
 
     def _default_group(self, pod: Pod) -> PodGroup | None:
         """The pods that share this one's controller and every Service that selects it."""
-        services = self._services.selecting(pod.namespace, pod.labels)
+        services = (each.spec.selector for each in self._cluster.services_of(pod))
         labels = Labels({key: value for selector in services for key, value in selector.items()})
         if (owner := pod.controller) and owner.kind in _SPREAD_BY_DEFAULT:
             return Siblings(owner.uid, labels)

@@ -14,6 +14,7 @@ from descheduler.placement.goal import Arrivals
 from descheduler.placement.groups import PodGroup, Trait, traits_of
 from descheduler.placement.ledger import Ledger
 from descheduler.placement.tally import Tally
+from descheduler.policy.model import Placement
 
 _MOST_TALLIES = 512
 _LONGEST_LOG = 200_000
@@ -41,9 +42,9 @@ class World(Arrivals):
     they are gone by the time of the next eviction. The truth lies between the two.
     """
 
-    def __init__(self, cluster: Cluster, *, packing: bool, lingering: bool) -> None:
+    def __init__(self, cluster: Cluster, settings: Placement, *, lingering: bool) -> None:
         self.cluster, self.lingering = cluster, lingering
-        self.ledger = Ledger(cluster, packing=packing)
+        self.ledger = Ledger(cluster, settings)
         self.receiving = NO_NODES
         """The nodes that a replacement is headed for."""
         self.after_eviction = Presence.TERMINATING if lingering else Presence.GONE

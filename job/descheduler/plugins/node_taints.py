@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -9,6 +10,12 @@ from descheduler.plugins.interface.cycle import Cycle, Eviction
 from descheduler.plugins.interface.plugin import DeschedulePlugin
 from descheduler.policy.arguments import Finding, ScopedArguments, about, not_both
 from descheduler.reasons import Reason
+
+# An agent sets one of these while it starts, and takes it off again.
+_START_UP_TAINT = re.compile(
+    r".*/agent-not-ready|node\.cloudprovider\.kubernetes\.io/uninitialized|karpenter\.sh/unregistered"
+    r"|(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/.*"
+)
 
 
 class NodeTaintsArgs(ScopedArguments):
@@ -28,6 +35,7 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
 
     def run(self, cycle: Cycle) -> None:
         index = cycle.cluster.nodes
+        self._passes_over_start_up_taints = cycle.protects and self.args.included_taints is None
         evictions = [
             Eviction(pod, Reason(f"taint {taint.key}", f"does not tolerate taint {taint}"), self._goal(pod))
             for node in index.members(cycle.node_set & ~index.without_taints(self._counts))
@@ -40,6 +48,9 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         counted = [str(taint) for taint in cycle.nodes[pod.node].taints if self._counts(taint)]
+        passing = [taint.key for taint in cycle.nodes[pod.node].taints if _START_UP_TAINT.fullmatch(taint.key)]
+        if passing and self._passes_over_start_up_taints and not counted:
+            return f"an agent sets {passing[0]} only while it starts; name it under includedTaints to move pods for it"
         return f"it tolerates {', '.join(counted)}" if counted else f"{pod.node} has no taint that counts"
 
     def _counts(self, taint: Taint) -> bool:
@@ -48,6 +59,7 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
         return (
             (taint.effect == NO_SCHEDULE or (taint.effect == PREFER_NO_SCHEDULE and args.include_prefer_no_schedule))
             and spellings.isdisjoint(args.excluded_taints)
+            and not (self._passes_over_start_up_taints and _START_UP_TAINT.fullmatch(taint.key))
             and (args.included_taints is None or not spellings.isdisjoint(args.included_taints))
         )
 

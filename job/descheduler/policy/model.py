@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+import msgspec
+
+from descheduler.cluster.pod_spec import DEFAULT_SCHEDULER
 from descheduler.cluster.selectors import parse_selector
 from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Point, Share, Text, about
 from descheduler.policy.disruption import Disruption
@@ -69,19 +72,30 @@ class MetricsCollector(Arguments):
     enabled: bool = False
 
 
+Scoring = Literal["LeastAllocated", "MostAllocated"]
+_KNOWN_SCHEDULERS: dict[str, Scoring] = {"gke.io/optimize-utilization-scheduler": "MostAllocated"}
+
+
 class Placement(Arguments):
     """Forecasts where the scheduler will put each evicted pod's replacement."""
 
     mode: Annotated[
         Literal["Report", "Enforce", "Disabled"], about("Report only forecasts. Enforce skips futile evictions.")
     ] = "Report"
-    scoring: Annotated[
-        Literal["LeastAllocated", "MostAllocated"], about("How the cluster's scheduler ranks nodes.")
-    ] = "LeastAllocated"
+    scoring: Annotated[Scoring, about("How the cluster's scheduler ranks nodes.")] = "LeastAllocated"
     allow_pending: Annotated[bool, about("True where an autoscaler adds nodes for Pending pods.")] = False
     steer: Annotated[bool, about("Taint the nodes that replacements should avoid. Needs Enforce and disruption.")] = (
         False
     )
+    schedulers: Annotated[
+        dict[str, Scoring], about("Other schedulers that filter as the default one does, each with how it ranks nodes.")
+    ] = msgspec.field(default_factory=dict)
+
+    def scoring_of(self, scheduler: str) -> Scoring | None:
+        """None for a scheduler that the forecast doesn't model."""
+        if scheduler in ("", DEFAULT_SCHEDULER):
+            return self.scoring
+        return self.schedulers.get(scheduler) or _KNOWN_SCHEDULERS.get(scheduler)
 
 
 class Settings(Arguments):

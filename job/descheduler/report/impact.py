@@ -1,6 +1,6 @@
 """What a set of moves means for each workload: how many of its replicas go, and how few are left serving."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,13 @@ class Impact:
     fewest_ready: int
     goes_down: bool = False
     """Whether a move takes its last Ready pod."""
+    services_down: dict[str, None] = field(default_factory=dict)
+    """The Services, as NAMESPACE/NAME, whose last Ready pod one of its moves takes."""
     moves: list[Move] = field(default_factory=list)
+
+    @property
+    def is_an_outage(self) -> bool:
+        return self.goes_down or bool(self.services_down)
 
     @property
     def going(self) -> int:
@@ -24,22 +30,29 @@ class Impact:
 
     def as_json(self) -> dict[str, Any]:
         figures = {"replicas": self.replicas, "going": self.going, "fewestReady": self.fewest_ready}
-        return {"workload": str(self.workload), **figures, "goesDown": self.goes_down}
+        return {"workload": str(self.workload), **figures, "goesDown": self.goes_down} | (
+            {"servicesDown": list(self.services_down)} if self.services_down else {}
+        )
 
 
-def impacts_of(moves: Iterable[Move]) -> list[Impact]:
-    """The worst hit first."""
+def impacts_of(moves: Iterable[Move], ready_left: Mapping[Move, int | None] | None = None) -> list[Impact]:
+    """The worst hit first. `ready_left` has what was really seen after the moves that failed."""
     found: dict[Workload, Impact] = {}
     for move in moves:
         wanted, left = move.replicas.wanted, move.replicas.ready - move.costs_a_ready_pod
+        if (seen := (ready_left or {}).get(move)) is not None:
+            left = min(left, seen)
         impact = found.get(move.workload) or found.setdefault(move.workload, Impact(move.workload, wanted, left))
         impact.moves.append(move)
         impact.fewest_ready = min(impact.fewest_ready, left)
-        impact.goes_down |= move.costs_a_ready_pod and left <= 0
+        impact.goes_down |= move.pod.serving and left <= 0
+        for service in move.services if move.costs_a_ready_pod else ():
+            if service.replicas.ready <= 1:
+                impact.services_down[f"{move.pod.namespace}/{service.name}"] = None
     return sorted(
         found.values(),
         key=lambda each: (
-            not each.goes_down,
+            not each.is_an_outage,
             -each.going / max(1, each.replicas),
             -len(each.moves),
             str(each.workload),

@@ -8,6 +8,7 @@ from typing import Any
 from descheduler.cycle.journal import entries
 from descheduler.cycle.journal.entries import ClusterRead, Entry, Failure, Journal
 from descheduler.cycle.moves.move import Move, Result
+from descheduler.cycle.moves.record import FAILURES
 from descheduler.exit_codes import BAD_INPUT, BUG, FAILURE_BITS, OK, RAN_WITH_FAILURES, SIGNALLED, UNREADABLE
 from descheduler.policy.model import Settings
 from descheduler.reasons import Reason
@@ -34,6 +35,8 @@ class Report:
         self.runs: list[PluginRun] = []
         self.adopted: dict[str, Adoption] = {}
         """By the key of the pod that went."""
+        self.taken_back: list[str] = []
+        """The workloads whose surges it undid."""
         self.problems: list[Failure] = []
         """The failures other than those of single moves."""
         self.warnings: list[str] = []
@@ -72,7 +75,9 @@ class Report:
 
     @cached_property
     def impacts(self) -> list[Impact]:
-        return impacts_of(decision.move for decision in self.decisions if decision.goes)
+        going = [decision for decision in self.decisions if decision.goes]
+        ends = {each.move: each.replacement.ready_left for each in going if each.replacement}
+        return impacts_of((each.move for each in going), ends)
 
     @cached_property
     def duration(self) -> CycleTime | None:
@@ -83,6 +88,12 @@ class Report:
         """Of the moves that it followed, whichever run made them."""
         own = (decision.replacement.outcome for decision in self.decisions if decision.replacement)
         return Counter([*own, *(each.record.reported_outcome for each in self.adopted.values())])
+
+    @property
+    def excused(self) -> int:
+        """How many of those ended without a Ready replacement, and through no fault of the move."""
+        ends = [*(each.replacement for each in self.decisions), *(each.record for each in self.adopted.values())]
+        return sum(1 for end in ends if end and end.outcome in FAILURES and not end.failed)
 
     @property
     def totals(self) -> Counter[Result]:
@@ -229,6 +240,8 @@ class Report:
                 self.explanations.setdefault(pod_key, {})[profile, plugin] = text
             case entries.Finished(seconds):
                 self._seconds = seconds
+            case entries.TakenBack(workload):
+                self.taken_back.append(workload)
             case entries.Crashed(bug):
                 self.bug = bug
             case entries.Signalled(number):

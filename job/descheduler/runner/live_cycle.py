@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions, Engine
@@ -104,7 +105,9 @@ class LiveCycle:
         if evicting:
             gateway = self._go_live(session, policy, cluster)
         else:
-            gateway = PaperCluster(projection, session.client.server_time(), policy.settings).gateway()
+            gateway = PaperCluster(projection, session.client.server_time(), policy.settings).gateway(
+                cache(session.owners.ask)
+            )
         options = CycleOptions(
             background=settings.background_evictions,
             deadline=gateway.now() + self._deadline - time.monotonic() if evicting and self._deadline else None,
@@ -123,11 +126,13 @@ class LiveCycle:
         self._events = EventRecorder(client.with_own(Stop(), session.new_rate_limit()), notes)
         self._journal.listeners.append(self._events.record)
         background = self._settings.background_evictions or policy.evicts_in_background
-        evictor = Evictor(client, budgets, policy.settings.grace_period_seconds, background=background)
+        evictor = Evictor(client, budgets, policy.settings, background=background)
         self._watches = session.watches() if policy.settings.follows_moves else None
         self._live = LiveCluster(client, evictor, budgets)
         offset, history = client.server_time() - time.monotonic(), History(cluster.inventory.history, session.history)
-        return Gateway(lambda: time.monotonic() + offset, self._watches or Feed(), self._live, history)
+        return Gateway(
+            lambda: time.monotonic() + offset, self._watches or Feed(), self._live, history, session.owners.ask
+        )
 
     def _wind_up(self) -> None:
         """History and taints, while Events go out beside them. Once the run must end, each has a deadline."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 
 from descheduler.cluster.cluster import Cluster
@@ -11,6 +11,7 @@ from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import Inventory
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.engine import CycleOptions, Engine
+from descheduler.cycle.gateway import AskOwner
 from descheduler.cycle.journal.entries import Entry, Journal, SnapshotRead, Supposed, Warned
 from descheduler.cycle.stop import Stop
 from descheduler.cycle.waves.pipeline import Pipeline
@@ -34,6 +35,8 @@ class StartingPoint:
     now: float
     notes: Sequence[Entry] = ()
     """What every report about it should say: its age, what it lacks, and what was supposed."""
+    ask_owner: AskOwner | None = None
+    """For a live cluster. A snapshot holds its answers."""
 
 
 def starting_point(
@@ -42,6 +45,7 @@ def starting_point(
     needs = reduce(or_, (Pipeline(policy).needs(on_paper=True) for policy in policies), Needs())
     needs |= Needs(affinity_terms=bool(settings.what_if), volumes=bool(settings.what_if))
     notes: list[Entry] = []
+    ask_owner = None
     if settings.snapshot:
         progress("Reading the snapshot")
         snapshot = read_snapshot(settings.snapshot, needs)
@@ -52,7 +56,7 @@ def starting_point(
 
         session = Session(settings.connection, stop, needs)
         inventory = session.read(policies, Steps(), lambda text: notes.append(Warned(text)), progress)
-        now = session.client.server_time()
+        now, ask_owner = session.client.server_time(), cache(session.owners.ask)
     now = now if settings.now is None else settings.now
     if not 0 <= now < _YEAR_4000:
         source = "--now" if settings.now is not None else f"{settings.snapshot}: its capturedAt"
@@ -60,7 +64,7 @@ def starting_point(
     if settings.what_if and policies:
         projection = Projection(Cluster(inventory), policies[-1].settings.placement)
         notes += map(Supposed, suppose(settings.what_if, projection, now))
-    return StartingPoint(inventory, now, notes)
+    return StartingPoint(inventory, now, notes, ask_owner)
 
 
 class PaperRun:
@@ -83,7 +87,7 @@ class PaperRun:
         engine = Engine(
             policy=self.policy,
             projection=self.projection,
-            gateway=self.paper.gateway(),
+            gateway=self.paper.gateway(self._start.ask_owner),
             journal=journal,
             stop=self._stop,
             options=replace(self._options, explain=explain),

@@ -37,8 +37,8 @@ def check_against_timeout(policy: Policy, timeout: float) -> None:
     must_see_the_end = settings.follows_moves and not settings.keeps_history
     if timeout and disruption and must_see_the_end and disruption.wait_seconds + MARGIN_SECONDS >= timeout:
         raise InputError(
-            f"disruption.waitForReady is {disruption.wait_for_ready}, so no move could be followed to its end "
-            f"within the --timeout of {timeout:g}s; shorten the one, "
+            f"disruption.waitForReady is {disruption.wait_for_ready}, so with {MARGIN_SECONDS}s to spare no move "
+            f"could be followed within the --timeout of {timeout:g}s; shorten the one, "
             "lengthen the other, or keep a history with a backoff above 0s"
         )
 

@@ -10,6 +10,7 @@ from descheduler.kube.access.credentials import Credentials
 from descheduler.kube.client import Client
 from descheduler.kube.history_store import HistoryStore
 from descheduler.kube.lists import Lister
+from descheduler.kube.owners import Owners
 from descheduler.kube.rate_limit import RateLimit
 from descheduler.kube.reader import Reader
 from descheduler.kube.watch import Watches
@@ -26,6 +27,7 @@ class Session:
         credentials = Credentials(connection.kubeconfig, connection.context)
         self.client = Client(credentials, self.new_rate_limit(), stop, connection.request_timeout)
         self._versions: dict[Kind, str] = {}
+        self.owners = Owners(self.client)
         # The history is written when the cycle has stopped too, so the stop doesn't apply to it.
         self.history = HistoryStore(self.client.with_own(Stop()), connection.history)
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import (
     BUDGET,
@@ -32,13 +33,20 @@ log = logging.getLogger(__name__)
 def save_snapshot(path: str, settings: CycleSettings, usage_for: Sequence[PolicySource], *, metrics: bool) -> Inventory:
     policies = [load_policy(source) for source in usage_for]
     kinds = {NAMESPACE, BUDGET, CLAIM, PRIORITY_CLASS, *REFINING_KINDS, *(METRICS_KINDS if metrics else ())}
-    needs = Needs(kinds=frozenset(kinds), condition_times=True, volumes=True)
+    needs = Needs(kinds=frozenset(kinds), condition_times=True, volumes=True, service_outages=True)
     for policy in policies:
         needs |= Pipeline(policy).needs(on_paper=True)
 
     def read(stop: Stop) -> tuple[Inventory, float]:
         session = Session(settings.connection, stop, replace(needs, history=False))
         inventory = session.read(policies, Steps(), log.warning, progress)
+        progress("Asking custom resources for their sizes")
+        inventory.owners = session.owners.of_all(Cluster(inventory))
+        for trouble in {
+            f"it is forbidden to {each.forbidden}" if each.forbidden else each.doubt
+            for each in inventory.owners.values()
+        } - {None}:
+            log.warning("the snapshot lacks what some custom resources say about themselves: %s", trouble)
         try:
             inventory.history = session.history.read()
         except ClusterError as error:

@@ -10,7 +10,18 @@ import msgspec
 
 from descheduler.cluster.decoding import MALFORMED, JsonDecoder
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.objects import BUDGET, KINDS, METRICS_KINDS, NODE, POD, REFINING_KINDS, Inventory, Kind
+from descheduler.cluster.objects import (
+    BUDGET,
+    KINDS,
+    METRICS_KINDS,
+    NODE,
+    POD,
+    REFINING_KINDS,
+    SERVICE,
+    Inventory,
+    Kind,
+    OwnerFacts,
+)
 from descheduler.cluster.records import Time
 from descheduler.cycle.history.contents import CONFIG_MAP_KEY, CONFIG_MAP_NAME
 from descheduler.errors import InputError
@@ -33,6 +44,8 @@ class Header(msgspec.Struct, rename="camel"):
     prometheus: dict[str, dict[str, Annotated[float, msgspec.Meta(ge=0, le=1)]]] = {}
     server_minor: int | None = None
     history: str | None = None
+    owners: dict[str, OwnerFacts] | None = None
+    """Earlier releases wrote none."""
 
 
 class _Version(msgspec.Struct):
@@ -67,6 +80,13 @@ class Snapshot:
 
     def gaps(self, needs: Needs) -> Iterator[str]:
         """A warning for each kind that is needed and not here."""
+        if needs.ready_times and self.captured_at is not None and self.inventory.owners is None:
+            yield (
+                "an earlier release saved this snapshot, so it lacks restart policies, grace periods, minReadySeconds, "
+                "StatefulSets' strategies, custom resources' sizes and perhaps Services; save a new one"
+            )
+        elif needs.ready_times and SERVICE not in self.inventory.objects:
+            yield "the snapshot has no Service objects, so no Service holds a pod back; add services to it"
         for kind, required in needs.further_kinds(self.inventory.objects.get(POD, ())).items():
             if kind not in self.inventory.objects and kind not in METRICS_KINDS + REFINING_KINDS:
                 effect = "rules that read them see none" if required else "forecasts for pods with claims are unknown"
@@ -158,7 +178,7 @@ class _Reader:
         self.snapshot.captured_at = header.captured_at.timestamp()
         inventory = self.snapshot.inventory
         inventory.prometheus |= header.prometheus
-        inventory.server_minor, inventory.history = header.server_minor, header.history
+        inventory.server_minor, inventory.history, inventory.owners = header.server_minor, header.history, header.owners
         for name in _BY_NAME.keys() & header.kinds:
             self.snapshot.inventory.objects.setdefault(_BY_NAME[name], [])
 

@@ -43,6 +43,7 @@ def snapshot_lines(inventory: Inventory, captured_at: float) -> Iterator[bytes]:
         inventory.prometheus,
         inventory.server_minor,
         inventory.history,
+        inventory.owners or {},
     )
     yield b'{"apiVersion":"v1","kind":"List","snapshot":%s,"items":[' % encode(header)
     separator = b"\n"

@@ -65,7 +65,7 @@ class Diff:
         return [
             impact
             for impact in self.new.impacts
-            if impact.goes_down
+            if impact.is_an_outage
             or str(impact.workload) in touched
             or impact.fewest_ready != fewest_before.get(str(impact.workload))
         ]

@@ -77,6 +77,8 @@ def _add_recorded_move(page: Page, move: MoveRecord) -> None:
     ending = {UNDECIDED: under_way, UNFOLLOWED: "it was not followed"}.get(move.outcome)
     replacement = " ".join(filter(None, ("the replacement", move.replacement, move.detail or f"was {move.outcome}")))
     page.add(ending or replacement, 4, "good" if move.outcome == "ready" else "caution")
+    if move.taken_back:
+        page.add("the surge was taken back, so the pod never left", 4, "caution")
     if marks := [f"{what} {value}" for what, value in (("trace", move.trace_id), ("revision", move.revision)) if value]:
         page.add(", ".join(marks), 4, "quiet")
 
@@ -88,6 +90,9 @@ def _verdict(pod: Pod, report: Report) -> str:
         soak = f", and must stay so for {age(timing.soak)}" if timing and timing.soak else ""
         time = f" Its replacement has {age(timing.most_patience)} to become Ready{soak}." if timing else ""
         return f"It goes: {eviction.move.plugin} {verb} it.{forecast}{time}"
+    details = (each.detail for each in report.decisions if each.pod.key == pod.key)
+    if pod.terminating or any(detail and detail.code == "another-run" for detail in details):
+        return "It is already leaving."
     return f"It stays: {report.idle}." if report.idle else "It stays."
 
 

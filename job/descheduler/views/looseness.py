@@ -26,7 +26,7 @@ _FROM_STRICT_TO_LOOSE = {
     "topologyBalanceNodeFit": [True, False],
 }
 _LISTS_THAT_SPARE = ("exclude", "excludedTaints", "excludeOwnerKinds", "podProtections", "evictionModes")
-_HARMLESS = ("evictionFailureEventNotification", "metricsProviders", "placement.scoring")
+_HARMLESS = ("evictionFailureEventNotification", "metricsProviders", "placement.scoring", "placement.schedulers")
 
 
 def is_same(key: str, old: Any, new: Any) -> bool:

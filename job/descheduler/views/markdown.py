@@ -14,7 +14,7 @@ from descheduler.views.diff import Change, Diff, by_workload
 from descheduler.views.page import Page
 from descheduler.views.plan import fewest_words, going_words
 from descheduler.views.rows import idle_rows, why_words
-from descheduler.views.summary import circumstances, forecast_words, summary, went
+from descheduler.views.summary import circumstances, forecast_words, outage, summary, went
 from descheduler.wording import plural, printable, some_of
 
 # GitHub takes 65,536 characters. Five tables and the blocks stay below that together.
@@ -78,8 +78,8 @@ def simulation(result: Simulation) -> str:
 
 
 def _outage(impacts: list[Impact]) -> list[str]:
-    count = sum(impact.goes_down for impact in impacts)
-    return [f"> [!CAUTION]\n> {plural(count, 'workload')} would go down, with no pod Ready."] if count else []
+    text = outage(impacts)
+    return [f"> [!CAUTION]\n> {_code(text)}"] if text else []
 
 
 def _freed(outlook: Outlook | None) -> list[str]:

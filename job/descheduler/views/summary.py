@@ -30,6 +30,7 @@ def troubles(report: Report) -> list[str]:
     for condition, text in (
         (report.bug, f"Failed (a bug): {report.bug}"),
         (report.breaker, f"Held back: {report.breaker}."),
+        (report.taken_back, f"Taken back, so that the old pod stays: the surge of {some_of(report.taken_back)}."),
         (report.signal, "Stopped by a signal."),
         (report.idle, f"Nothing to do: {report.idle}."),
     ):
@@ -59,9 +60,14 @@ def totals(report: Report) -> str:
 
 
 def outage(impacts: list[Impact]) -> str | None:
-    down = [str(impact.workload) for impact in impacts if impact.goes_down]
-    verb = "GOES" if len(down) == 1 else "GO"
-    return f"{plural(len(down), 'workload')} {verb} DOWN, with no pod Ready: {some_of(down)}." if down else None
+    workloads = [str(impact.workload) for impact in impacts if impact.goes_down]
+    services = list(dict.fromkeys(name for impact in impacts for name in impact.services_down))
+    sentences = [
+        f"{plural(len(down), noun)} {'GOES' if len(down) == 1 else 'GO'} DOWN, with no pod Ready: {some_of(down)}."
+        for noun, down in (("workload", workloads), ("Service", services))
+        if down
+    ]
+    return " ".join(sentences) or None
 
 
 def circumstances(report: Report) -> list[str]:
@@ -101,8 +107,9 @@ def _replacements(report: Report) -> list[str]:
         f"{count:,} {outcome.replace(UNDER_WAY, 'under way')}" for outcome, count in outcomes.most_common()
     )
     adopted = f"; {len(report.adopted):,} adopted from other runs" if report.adopted else ""
+    excused = f"; {report.excused:,} through no fault of the move" if report.excused else ""
     return [
-        f"Replacements: {counts}{adopted}{wrong}.",
+        f"Replacements: {counts}{excused}{adopted}{wrong}.",
         *(["The next run judges those under way."] if outcomes[UNDER_WAY] else []),
     ]
 

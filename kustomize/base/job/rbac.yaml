@@ -26,8 +26,14 @@ rules:
       - persistentvolumeclaims # protected storage classes, and the forecast
       - persistentvolumes # the forecast
       - resourcequotas # the forecast
-      - services # the forecast
+      - services # which pods serve together, and the forecast
     verbs: [list]
+  - apiGroups: ["*"]
+    resources: ["*/scale"] # how many pods a custom resource wants; a scale holds nothing else
+    verbs: [get]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances] # whether a virtual machine can migrate
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

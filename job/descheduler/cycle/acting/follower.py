@@ -6,14 +6,16 @@ from contextlib import suppress
 from functools import partial
 
 from descheduler.cluster.workload import Workload
+from descheduler.cycle.acting.owner_questions import OwnerQuestions
 from descheduler.cycle.history.consequences import record_outcome
-from descheduler.cycle.journal.entries import Adopted, Failure, Followed, SettledElsewhere
+from descheduler.cycle.journal.entries import Adopted, Failure, Followed, SettledElsewhere, TakenBack
 from descheduler.cycle.moves.advance import Sight, advance, is_half_done
 from descheduler.cycle.moves.record import NEVER_SENT, UNDECIDED, MoveId, MoveRecord
 from descheduler.cycle.moves.table import Row
 from descheduler.cycle.state import CycleState
 from descheduler.errors import ClusterError
 from descheduler.placement.goal import Arrivals
+from descheduler.wording import plural
 
 # The run that made a move gets this long to judge it first.
 _COURTESY_SECONDS = 3
@@ -24,7 +26,8 @@ _RETRY_SECONDS = 5.0
 
 
 class Follower:
-    def __init__(self, state: CycleState) -> None:
+    def __init__(self, state: CycleState, owners: OwnerQuestions) -> None:
+        self._owners = owners
         self._state, self._table, self._history, self._journal = state, state.table, state.history, state.journal
         self._seen_until = self._synced_at = state.now()
         """The view is known to lack nothing up to the first, and the history up to the second."""
@@ -52,7 +55,7 @@ class Follower:
             is_inherited_failure = at_start and record.awaits_report
             if record.is_open and record.uid not in table.rows:
                 workload = state.workloads.named(record.workload)
-                table.add(Row(record if record.maker else self._with_our_timing(record, workload), workload))
+                table.add(Row(record := record if record.maker else self._completed(record, workload), workload))
             if is_inherited_failure or (record.outcome == UNDECIDED and record.awaited):
                 self._journal.add(Adopted(record))
             if is_inherited_failure:
@@ -67,7 +70,7 @@ class Follower:
         self._apply_changes(max(0, min(seconds, wake_at - state.now())))
         if next_check <= state.now():  # A silent watch must not be taken for a failed replacement.
             self.catch_up()
-        elif state.now() - self._synced_at >= _SYNC_SECONDS:
+        elif self._history.is_shared and state.now() - self._synced_at >= _SYNC_SECONDS:
             self.sync()
         self.advance_all()
         return before != (len(self._table.ended), len(self._table.rows))
@@ -77,6 +80,9 @@ class Follower:
         self._state.feed.catch_up()
         self.sync()
         self._apply_changes(0)
+        for row in self._table.awaited():
+            if row.record.deadline <= began and row.record.ready_at is None:  # It may have been scaled down.
+                self._owners.ask_now(row.workload)
         self._seen_until = began
         self._changes_seen = dict.fromkeys(self._changes_seen.keys() & self._table.open.values(), -1)
 
@@ -120,6 +126,10 @@ class Follower:
                 and state.settings.keeps_history
             ):
                 self._announce(row, record)
+        if (unjudged := len(self._table.awaited())) and not state.settings.keeps_history:
+            self._journal.warn(
+                f"nobody will judge {plural(unjudged, 'move')}, since the run had to end and keeps no history"
+            )
         for row, (_, fault) in self._take_back_faults.items():
             if row.record.is_open:
                 self._journal.add(Failure("eviction", f"{fault}; it stays half done", pod=row.record.pod))
@@ -132,12 +142,12 @@ class Follower:
             if stored.reported_by not in (None, state.maker.name):
                 self._journal.add(SettledElsewhere(stored.uid))
 
-    def _with_our_timing(self, record: MoveRecord, workload: Workload) -> MoveRecord:
-        """For a move of an earlier release, which stored none."""
+    def _completed(self, record: MoveRecord, workload: Workload) -> MoveRecord:
+        """An earlier release stored neither a move's timing, nor whether a replacement was owed."""
         least = self._state.disruption.wait_seconds or record.patience
-        return record.changed(
-            patience=least, least_patience=least, most_patience=max(least, 2 * (workload.start_up_seconds or 0))
-        )
+        most = max(least, 2 * (workload.start_up_seconds or 0))
+        awaited = workload.owes_replacement and bool(workload.own or workload.pods)
+        return record.changed(patience=least, least_patience=least, most_patience=most, awaited=awaited)
 
     def _apply_changes(self, seconds: float) -> None:
         for _, pod in self._state.projection.apply(self._state.feed.wait_for_changes(seconds)):
@@ -168,7 +178,7 @@ class Follower:
                 return
         elif record.outcome != UNDECIDED:
             if before.outcome != record.outcome and record.awaited:
-                record = self._with_cause(record)
+                record = self._with_cause(record, row.workload)
                 self._announce(row, record)
             backoff, revisions = state.disruption.backoff_seconds, row.workload.revisions
             self._history.edit(
@@ -178,29 +188,37 @@ class Follower:
             self._history.note(record)
         self._table.update(row, record)
 
-    def _with_cause(self, record: MoveRecord) -> MoveRecord:
-        """Adds the scheduler's or the kubelet's own words to a failure."""
-        name = record.replacement if record.failed else None
-        pod = self._state.projection.cluster.find(*name.split("/", 1)) if name else None
+    def _with_cause(self, record: MoveRecord, workload: Workload) -> MoveRecord:
+        """Adds to a failure the scheduler's or the kubelet's own words, and whether the workload is down."""
+        if not record.failed:
+            return record
+        pod = next((each for each in workload.pods if str(each) == record.replacement), None)
         words = pod and (self._state.actions.trouble_of(pod) or ", ".join(sorted(pod.status.reasons(init=True))))
-        return record.changed(detail=f"{record.detail}: {words}") if words else record
+        outage = "" if _ready_pods(workload) else "; its workload has NO Ready pod"
+        return record.changed(detail=f"{record.detail}{f': {words}' if words else ''}{outage}")
 
     def _announce(self, row: Row, record: MoveRecord) -> None:
         if record.failed:
             self._failures.append(record.id)
-        self._journal.add(Followed(row.move, record.ending(self._state.now())) if row.move else Adopted(record))
+        ending = record.ending(self._state.now(), _ready_pods(row.workload))
+        self._journal.add(Followed(row.move, ending) if row.move else Adopted(record))
 
     def _take_back(self, row: Row) -> None:
         # The failure is stored first. Once the surge is undone, nothing in the cluster would show it.
         with suppress(ClusterError):
             self._history.save()
         fault: str | None = f"cannot take back the surge of {row.workload} while its old pod is not Ready"
-        if row.record.restart and any(pod.serving for pod in row.workload.pods):
+        if row.record.restart and _ready_pods(row.workload):
             fault = self._state.actions.take_back(row.workload, row.record.restart)
         if fault:
             self._take_back_faults[row] = self._state.now() + _RETRY_SECONDS, fault
         else:
-            self._record(row, row.record.changed(stage="ended"))
+            self._record(row, row.record.changed(stage="ended", taken_back=True))
+            self._journal.add(TakenBack(row.record.workload))
+
+
+def _ready_pods(workload: Workload) -> int:
+    return sum(pod.serving for pod in list(workload.pods))
 
 
 def _objection(row: Row, node_name: str) -> str | None:

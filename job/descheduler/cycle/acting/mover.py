@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from descheduler.cluster.changes import name_of
-from descheduler.cluster.pod import EVICTION_IN_PROGRESS, REQUEST_EVICT_ONLY, Pod
+from descheduler.cluster.pod import EVICT, EVICTION_IN_PROGRESS, REQUEST_EVICT_ONLY, Pod
 from descheduler.cycle.acting.budget_waits import BudgetWaits
 from descheduler.cycle.acting.dispatcher import Dispatcher
+from descheduler.cycle.acting.owner_questions import OwnerQuestions
 from descheduler.cycle.acting.steering import Steering
 from descheduler.cycle.admission.admission import Admission, Verdict
 from descheduler.cycle.admission.budgets import BUDGET_CODE
+from descheduler.cycle.admission.exemptions import says_not_to_evict
 from descheduler.cycle.admission.rule import AskAgain, Refusal
 from descheduler.cycle.journal.entries import Declined
 from descheduler.cycle.moves.move import Answer, Move
@@ -19,6 +20,10 @@ from descheduler.errors import ClusterError
 from descheduler.plugins.interface.cycle import Eviction, Outcome
 from descheduler.reasons import Reason
 
+_FALSE_IS_CONSENT = (
+    f'a pod annotated {EVICT}: "false" is evicted, since upstream reads any value as consent; '
+    "with a `disruption` block in the policy it would stay"
+)
 _FORESTALLED = Reason("another-run", "another run began a move in its namespace just before it was to be sent")
 _VIEW_CHANGED = Reason("view-changed", "its workload changed, or the watch broke, just before it was to be sent")
 
@@ -46,9 +51,9 @@ class Mover:
     Whatever would be refused on that count waits for the answers first, so overlapping changes no decision.
     """
 
-    def __init__(self, state: CycleState, admission: Admission, steering: Steering) -> None:
+    def __init__(self, state: CycleState, admission: Admission, steering: Steering, owners: OwnerQuestions) -> None:
         self._state, self._projection, self._stop = state, state.projection, state.stop
-        self._admission, self._steering = admission, steering
+        self._admission, self._steering, self._owners = admission, steering, owners
         self._dispatcher = Dispatcher(state, self._last_look)
         self._in_progress: set[str] = set()
         self.budget_waits = BudgetWaits(state)
@@ -104,6 +109,9 @@ class Mover:
             self._record_answers(self._dispatcher.wait_for_all())
             self._stop.check()
             verdict = admission.judge(admission.move_for(eviction, profile, plugin))
+        if verdict.refusal is None and self._owners.ask(move.workload):
+            admission.recount(move.workload)
+            verdict = admission.judge(admission.move_for(eviction, profile, plugin))
         if refusal := verdict.refusal or self._steer(verdict):
             return self._decline(verdict.move, refusal)
         self._send(verdict)
@@ -133,6 +141,8 @@ class Mover:
     def _send(self, verdict: Verdict) -> None:
         refusal_is_likely = self._admission.server_is_likely_to_refuse(verdict.move)
         self._admission.reserve(verdict)
+        if says_not_to_evict(verdict.move.pod):
+            self._state.journal.warn(_FALSE_IS_CONSENT)
         self.budget_waits.discard(verdict.move.pod)
         self._dispatcher.send(verdict.move)
         if refusal_is_likely:  # The next forecast must not assume that this pod went.
@@ -155,15 +165,24 @@ class Mover:
         return None
 
     def _has_changed_since_admission(self, move: Move) -> bool:
-        pending = self._state.feed.pending_pods()
-        for pod in move.workload.pods if pending else ():
-            latest = (pending or {}).get(name_of(pod), pod)
-            serving = latest is not None and latest.uid == pod.uid and latest.serving
-            if pod is move.pod and serving != pod.serving:
-                return True  # The rules judged it by a readiness that it no longer has.
-            if move.pod.serving and pod.serving and not serving and not self._state.table.takes(pod):
+        state, pending = self._state, self._state.feed.pending_pods()
+        for (namespace, name), latest in list(pending.items()) if pending else ():
+            pod = state.projection.cluster.find(namespace, name) if namespace == move.pod.namespace else None
+            if pod is None:
+                continue
+            is_the_same = latest is not None and latest.uid == pod.uid and latest.labels == pod.labels
+            if pod is move.pod and (
+                pod.serving != bool(latest and latest.serving) or (pod.serving and not is_the_same)
+            ):
+                return True  # The rules judged it by a readiness, or a role, that it no longer has.
+            is_lost = pod.serving and not (is_the_same and latest and latest.serving) and not state.table.takes(pod)
+            if move.pod.serving and is_lost and self._serves_beside(pod, move):
                 return True
         return pending is None
+
+    def _serves_beside(self, pod: Pod, move: Move) -> bool:
+        selectors = (each.service.spec.selector.items() for each in move.services)
+        return pod.key in move.workload.live or any(selector <= pod.labels.items() for selector in selectors)
 
     def _record_answers(self, answers: Iterable[tuple[Move, Answer | None]]) -> None:
         table, history = self._state.table, self._state.history
@@ -180,7 +199,7 @@ class Mover:
                         if record.awaited
                         else record.changed(stage="ended", outcome=UNFOLLOWED)
                     )
-                table.update(row, record)
+                table.update(row, record := record.left_to_its_owner() if answer.background else record)
                 history.note(record)
                 continue
             history.forget(record)

@@ -4,15 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from descheduler.cluster.pod import Pod
+from descheduler.cluster.pod import REQUEST_EVICT_ONLY, Pod
+from descheduler.cluster.workload import Workload
 from descheduler.cycle.admission.availability import Availability
 from descheduler.cycle.admission.backoffs import Backoffs, Breaker
 from descheduler.cycle.admission.budgets import Budgets
 from descheduler.cycle.admission.exemptions import Exemptions
+from descheduler.cycle.admission.headcount import Headcount
 from descheduler.cycle.admission.limits import Limits
 from descheduler.cycle.admission.order import quickest_order
 from descheduler.cycle.admission.other_runs import OtherRuns
 from descheduler.cycle.admission.pace import Pace
+from descheduler.cycle.admission.recreation import Recreation
 from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.admission.surge import why_no_surge
 from descheduler.cycle.admission.time_left import TimeLeft
@@ -39,11 +42,17 @@ class Admission:
     def __init__(self, state: CycleState) -> None:
         self._state, self._projection, self._table = state, state.projection, state.table
         self._following, self.enforcing = state.settings.follows_moves, state.settings.placement.mode == "Enforce"
-        self._limits, self._availability, self._budgets = Limits(state), Availability(state), Budgets(state)
+        self._headcount = Headcount(state)
+        self._limits, self._availability, self._budgets = (
+            Limits(state),
+            Availability(state, self._headcount),
+            Budgets(state),
+        )
         self._breaker, self._time_left, self._pace = Breaker(state), TimeLeft(state), Pace(state)
         timely = [Windows(state), self._breaker, Backoffs(state)] if state.settings.disruption else []
         cautions = [OtherRuns(state), Exemptions(state), *timely] if state.settings.disruption else []
-        self._standing_rules = [*cautions, self._limits, self._availability, self._budgets]
+        recreation = [Recreation(state, self._headcount)] if state.settings.disruption else []
+        self._standing_rules = [*cautions, self._limits, self._availability, *recreation, self._budgets]
         # A cycle of one wave leaves budgets to the server, whose view of them is the latest.
         self._rules = (
             [*self._standing_rules, self._time_left, self._pace] if self._following else self._standing_rules[:-1]
@@ -53,7 +62,8 @@ class Admission:
 
     def begin_wave(self) -> None:
         self.wave += 1
-        self._table.charged_in_wave.clear()
+        self._table.begin_wave()
+        self._headcount.begin_wave()
         for rule in self._rules:
             rule.begin_wave(self.wave)
 
@@ -66,25 +76,46 @@ class Admission:
     def move_for(self, eviction: Eviction, profile: str, plugin: str) -> Move:
         pod, state = eviction.pod, self._state
         workload = state.workloads.of(pod)
-        replicas = self._availability.replicas_of(workload)
+        replicas = self._headcount.of_workload(workload)
         surges = state.disruption.lone_replica == "Surge" and replicas.wanted == 1 and pod.serving
         method: Method = "surge" if surges and not why_no_surge(self._projection.cluster, pod) else "evict"
         reason = as_reason(eviction.reason, plugin)
-        move = Move(pod, workload, profile, plugin, reason, eviction.goal, self.wave, state.now(), replicas, method)
-        return self._timed(move)
+        # KubeVirt marks every machine's pod so. The machine itself says whether it can migrate, if it may be asked.
+        marked = REQUEST_EVICT_ONLY in pod.annotations and len(workload.live) == 1 and method == "evict"
+        migrates = marked and state.settings.disruption is not None and workload.facts.migrates is not False
+        services = self._headcount.of_services(pod) if pod.serving else ()
+        return self._timed(
+            Move(
+                pod,
+                workload,
+                profile,
+                plugin,
+                reason,
+                eviction.goal,
+                self.wave,
+                state.now(),
+                replicas,
+                method,
+                services=services,
+                migrates=migrates,
+            )
+        )
+
+    def recount(self, workload: Workload) -> None:
+        self._headcount.recount(workload)
 
     def judge(self, move: Move) -> Verdict:
         """The first refusal of a rule, or else what the forecast says."""
         if refusal := next(_refusals(self._rules, move), None):
             return Verdict(move, refusal)
-        prospect = self._projection.forecast(move.pod, move.goal, surge=move.method == "surge")
+        prospect = self._projection.forecast(move.pod, move.goal, surge=move.starts_new_pod_first)
         if prospect is None:
             return Verdict(move, self._refusal_without_forecast(move))
         forecast = prospect.forecast
         if self._state.settings.placement.mode != "Disabled":
             move = replace(move, forecast=forecast)
         move = self._timed(move, needs_old_pods_room=any(each.after_original for each in prospect.landings))
-        no_room_for_both = move.method == "surge" and forecast.outcome == "pending"
+        no_room_for_both = move.starts_new_pod_first and forecast.outcome == "pending"
         if forecast.futile and (self.enforcing or no_room_for_both):
             return Verdict(
                 move, Refusal(Reason("futile", forecast.futile), "skipped", AskAgain.AFTER_OTHER_MOVES, "pod")
@@ -135,7 +166,7 @@ class Admission:
         pod, workload, timing = move.pod, move.workload, None
         if self._following and move.expects_replacement:
             # A claim may be attached to one node at a time.
-            waits = move.method == "evict" and (
+            waits = not move.starts_new_pod_first and (
                 needs_old_pods_room or workload.may_wait_for_old_pod or bool(pod.spec.claim_names)
             )
             timing = timing_of(
@@ -143,12 +174,12 @@ class Admission:
                 workload,
                 self._state.settings,
                 waits_for_old_pod=waits,
-                is_first=not self._pace.is_proven(workload),
+                is_proven=self._pace.is_proven(workload),
             )
         return move if timing == move.timing else replace(move, timing=timing)
 
     def _refusal_without_forecast(self, move: Move) -> Refusal | None:
-        if self._projection.fault and (self.enforcing or move.method == "surge"):
+        if self._projection.fault and (self.enforcing or move.starts_new_pod_first):
             return Refusal(Reason("no-forecast", f"the forecast failed, so it stays ({self._projection.fault})"))
         return None
 

@@ -45,7 +45,8 @@ class Breaker(Rule):
         contents = self._state.history.contents
         if contents.breaker is None:
             return None
-        effect = f"nothing Ready is moved until one of them is Ready, or until {rfc3339(breaker_closes_at(contents))}"
+        closes_at = rfc3339(breaker_closes_at(contents))
+        effect = f"nothing Ready is moved until one of them has stayed Ready, or until {closes_at}"
         if self.has_tripped():
             effect = "the registry or the cluster may be down, so this cycle moves nothing more"
         names = " and ".join(contents.breaker.workloads)

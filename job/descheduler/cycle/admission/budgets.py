@@ -36,7 +36,7 @@ def charge_for(budget: Budget) -> Hashable:
 
 def budgets_that_apply(cluster: Cluster, move: Move) -> list[Budget]:
     pod = move.pod
-    if move.method == "surge" or not pod.active or pod.status.phase == "Pending":
+    if move.starts_new_pod_first or not pod.active or pod.status.phase == "Pending":
         return []
     budgets = cluster.budgets_of(pod)
     if len(budgets) == 1 and not pod.status.ready:

@@ -3,17 +3,23 @@
 from descheduler.cluster.pod import DO_NOT_DISRUPT, EVICT, PREFER_NO_EVICTION, SAFE_TO_EVICT, Pod
 from descheduler.cycle.admission.rule import Refusal, Rule
 from descheduler.cycle.moves.move import Move
+from descheduler.policy.duration import parse_duration
 from descheduler.reasons import Reason
+from descheduler.wording import rfc3339
 
 _DRAINING_TAINTS = ("karpenter.sh/disrupted", "ToBeDeletedByClusterAutoscaler")
+
+
+def says_not_to_evict(pod: Pod) -> bool:
+    return pod.annotations.get(EVICT, "").strip().lower() == "false"
 
 
 class Exemptions(Rule):
     def refusal(self, move: Move) -> Refusal | None:
         pod = move.pod
-        if not pod.active or EVICT in pod.annotations:
-            return None
-        why = self._opted_out(pod) or (self._interrupted(move) if move.goal.must_move else None)
+        why = Reason("opted-out", f'it is annotated {EVICT}: "false"') if says_not_to_evict(pod) else None
+        if pod.active and EVICT not in pod.annotations:
+            why = self._opted_out(pod) or _held_back(move) or (_interrupted(move) if move.goal.must_move else None)
         return Refusal(why, concerns="pod") if why else None
 
     def _opted_out(self, pod: Pod) -> Reason | None:
@@ -22,17 +28,39 @@ class Exemptions(Rule):
                 return Reason("opted-out", f'it is annotated {key}: "{value}"')
         if PREFER_NO_EVICTION in pod.annotations:
             return Reason("opted-out", f"it is annotated {PREFER_NO_EVICTION}")
+        if (value := pod.annotations.get(DO_NOT_DISRUPT, "")) and (
+            until := self._end_of(value, pod)
+        ) > self._state.now():
+            return Reason(
+                "opted-out", f'it is annotated {DO_NOT_DISRUPT}: "{value}", which lasts until {rfc3339(until)}'
+            )
         for taint in self._state.projection.cluster.nodes.by_name[pod.node].taints:
             if taint.key in _DRAINING_TAINTS:
                 return Reason("autoscaler-draining", f"an autoscaler is already draining its node ({taint.key})")
         return None
 
-    def _interrupted(self, move: Move) -> Reason | None:
-        pod, workload = move.pod, move.workload
-        if workload.runs_to_completion:
-            return Reason("job", "it belongs to a Job, whose work would be lost")
-        if pod.status.phase == "Running" and not pod.status.ready and not pod.status.restarts:
-            return Reason("starting", "it is still starting: running, not yet Ready, and never restarted")
-        if workload.is_rolling_out:
-            return Reason("rollout", f"{workload.kind} {workload.name} is in a rollout")
-        return None
+    def _end_of(self, duration: str, pod: Pod) -> float:
+        """It counts from the pod's start. Text that is no duration, such as "false", asks for nothing."""
+        try:
+            return (pod.started or self._state.now()) + parse_duration(duration[:100])
+        except ValueError:
+            return 0
+
+
+def _held_back(move: Move) -> Reason | None:
+    workload = move.workload
+    if how := workload.why_it_holds_back_a_revision(move.pod):
+        return Reason("revision-held-back", f"{workload.kind} {workload.name} holds a new revision back from it: {how}")
+    return None
+
+
+def _interrupted(move: Move) -> Reason | None:
+    pod, workload = move.pod, move.workload
+    who = f"{workload.kind} {workload.name}"
+    if pod.runs_to_completion and not move.migrates:
+        return Reason("job", f"it runs to completion for {who}, and its work would be lost")
+    if not (pod.status.ready or pod.status.restarts) and pod.status.phase in ("Pending", "Running"):
+        return Reason("starting", "it is still starting: not yet Ready, and never restarted")
+    if pod.belongs_to_its_node:
+        return Reason("node-agent", f"it belongs to its node, where {who} would only start it again")
+    return Reason("rollout", f"{who} is in a rollout") if workload.is_rolling_out else None

@@ -4,6 +4,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Deployment
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import NumberOrShare
+from descheduler.cluster.workload import TEMPLATE_HASH
 
 _SHAREABLE = {"ReadWriteMany", "ReadOnlyMany"}
 
@@ -17,6 +18,9 @@ def why_no_surge(cluster: Cluster, pod: Pod) -> str | None:
         return why
     if workload.is_rolling_out:
         return "its Deployment is in a rollout"
+    for service in cluster.services_of(pod):
+        if TEMPLATE_HASH in service.spec.selector:
+            return f"the Service {service.metadata.name} selects only its present revision"
     for name in pod.spec.claim_names:
         claim = cluster.claims.get((pod.namespace, name))
         if claim is None or not _SHAREABLE.intersection(claim.spec.access_modes):
@@ -33,6 +37,8 @@ def why_its_rollout_would_not_do(deployment: Deployment) -> str | None:
         return f"its Deployment wants {spec.replicas} replicas"
     if spec.strategy.type != "RollingUpdate":
         return f"its Deployment's strategy is {spec.strategy.type}"
+    if controller := deployment.metadata.controller:
+        return f"{controller.kind} {controller.name} controls its Deployment, and would revert the restart"
     if spec.paused:
         return "its Deployment is paused"
     # Of one replica, a share of maxSurge rounds up to 1, and one of maxUnavailable down to 0.

@@ -14,10 +14,17 @@ class TimeLeft(Rule):
         needed = move.timing.most_patience + move.timing.soak if move.timing else 0
         if move.timing is None or self.suffices_for(needed):
             return None
-        cause = f"less is left of --timeout than the {age(needed)} that it may take, and there is no history"
-        if self._state.settings.keeps_history:
-            cause = "the --timeout is about to pass"
-        return Refusal(Reason("out-of-time", f"{cause}; it waits for the next run"))
+        state = self._state
+        if state.settings.keeps_history:
+            return Refusal(Reason("out-of-time", "the --timeout is about to pass; it waits for the next run"))
+        fits_a_run = state.began + needed + MARGIN_SECONDS <= (state.deadline or 0)
+        remedy = (
+            "it waits for the next run"
+            if fits_a_run
+            else "no run can move it until --timeout is longer, or backoff is above 0s"
+        )
+        why = f"less is left of --timeout than the {age(needed)} that it may take, and there is no history; {remedy}"
+        return Refusal(Reason("out-of-time", why))
 
     def suffices_for(self, seconds: float) -> bool:
         state = self._state

@@ -27,7 +27,7 @@ class AdmissionTrial(Trial):
             return str(refusal.why) if refusal.why.code in LIMIT_CODES else f"for {pod}, {refusal.why}"
         if forecast and self._projection.forecasting:
             forecaster = self._projection.forecaster
-            prospect = forecaster.forecast(pod, goal, surge=move.method == "surge", in_turn=in_turn)
+            prospect = forecaster.forecast(pod, goal, surge=move.starts_new_pod_first, in_turn=in_turn)
             if prospect.forecast.futile:
                 return f"{pod} {prospect.forecast.futile}"
             forecaster.commit(pod, prospect, in_turn=in_turn)

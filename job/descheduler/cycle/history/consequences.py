@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Set
 from functools import partial
 
+from msgspec import structs
+
 from descheduler.cluster.workload import Workload
 from descheduler.cluster.workloads import Workloads
 from descheduler.cycle.history.contents import Backoff, Contents, OpenBreaker
@@ -23,7 +25,7 @@ def record_outcome(
     fell_over_since = stored is not None and stored.outcome in SUCCESSES and move.outcome == "crashed"
     if stored and stored.outcome != UNDECIDED and not fell_over_since:
         if stored.is_open and not move.is_open:
-            contents.moves[move.id] = stored.changed(stage="ended")
+            contents.moves[move.id] = stored.changed(stage="ended", taken_back=move.taken_back)
         return
     contents.moves[move.id] = move
     earlier = contents.backoffs.get(move.workload)
@@ -45,14 +47,19 @@ def record_outcome(
         previous, contents.last_failed = contents.last_failed, move.workload
         if previous and previous != move.workload and contents.breaker is None:
             contents.breaker = OpenBreaker(since=move.at, workloads=(previous, move.workload))
-    elif move.outcome in SUCCESSES and move.was_ready:  # Its replacement did start, so the cluster works.
-        contents.last_failed = None
+    elif move.outcome in SUCCESSES and move.was_ready:
+        # Its replacement did start, so the cluster works. But one that began before a crash may yet crash too.
+        crash = contents.last_crash()
+        contents.last_failed = contents.last_failed if crash and move.sent_at < crash.since else None
 
 
 def review(history: History, workloads: Workloads, claimed: Mapping[str, Set[str]], now: float, soak: float) -> None:
     """At the start of a cycle, ends the back-offs and closes the breaker where their cause has passed."""
     for name, backoff in list(history.contents.backoffs.items()):
-        if not workloads.named(name).revisions.issubset(backoff.templates) or backoff.until + _REMEMBERED_SECONDS < now:
+        if str(workload := workloads.named(name)) != name:  # An earlier release knew it by another name.
+            renamed = structs.replace(backoff, templates=tuple(sorted(workload.revisions)))
+            history.edit(partial(_end_backoff, name=name, backoff=backoff, successor={str(workload): renamed}))
+        elif not workload.revisions.issubset(backoff.templates) or backoff.until + _REMEMBERED_SECONDS < now:
             history.edit(partial(_end_backoff, name=name, backoff=backoff))
     contents = history.contents
     if breaker := contents.breaker:
@@ -82,9 +89,12 @@ def _has_recovered(move: MoveRecord, workload: Workload, claimed: Set[str], now:
     )
 
 
-def _end_backoff(contents: Contents, *, name: str, backoff: Backoff) -> None:
+def _end_backoff(
+    contents: Contents, *, name: str, backoff: Backoff, successor: dict[str, Backoff] | None = None
+) -> None:
     if contents.backoffs.get(name) == backoff:
         del contents.backoffs[name]
+        contents.backoffs |= successor or {}
 
 
 def _close_breaker(contents: Contents, *, breaker: OpenBreaker, recovered: bool) -> None:

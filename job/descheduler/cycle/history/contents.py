@@ -41,6 +41,12 @@ class Contents:
     damage: str | None = None
     """Why the stored text could not be read, if it couldn't. The rest is then empty."""
 
+    def last_crash(self) -> Backoff | None:
+        """The back-off of `last_failed`, if what failed was a replacement that had been Ready."""
+        moves = list(self.moves.values()) if self.last_failed else []
+        latest = next((move for move in reversed(moves) if move.failed and move.workload == self.last_failed), None)
+        return self.backoffs.get(latest.workload) if latest and latest.outcome == "crashed" else None
+
 
 class _Version(msgspec.Struct):
     version: int

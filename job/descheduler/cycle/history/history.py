@@ -30,6 +30,10 @@ class History:
         self._unsaved: list[Edit] = []
         self._editing, self._saving = threading.Lock(), threading.Lock()
 
+    @property
+    def is_shared(self) -> bool:
+        return self._store is not None
+
     def edit(self, edit: Edit) -> None:
         with self._editing:
             edit(self.contents)

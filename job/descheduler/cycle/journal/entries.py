@@ -122,6 +122,11 @@ class SettledElsewhere(Entry):
 
 
 @dataclass(frozen=True, slots=True)
+class TakenBack(Entry):
+    workload: str
+
+
+@dataclass(frozen=True, slots=True)
 class Steered(Entry):
     nodes: tuple[str, ...]
     tainted: bool

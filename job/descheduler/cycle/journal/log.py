@@ -40,9 +40,16 @@ class JournalLog:
             case entries.Adopted(record) if self._is_new((record.id, record.outcome)):
                 verb = "adopted the move of" if record.outcome == UNDECIDED else "followed"
                 ending = {"outcome": record.outcome, "detail": record.detail} if record.outcome != UNDECIDED else {}
-                known = {"workload": record.workload, "replacement": record.replacement, "begun_by": record.trace_id}
+                known = {
+                    "workload": record.workload,
+                    "replacement": record.replacement,
+                    "to": record.to_node,
+                    "begun_by": record.trace_id,
+                }
                 level = logging.WARNING if record.failed else logging.INFO
                 log.log(level, "%s %s", verb, record.pod, extra={"fields": known | ending})
+            case entries.TakenBack(workload):
+                log.warning("took back the surge of %s; its old pod stays", workload)
             case entries.Steered(nodes, tainted):
                 log.info(
                     "%s the steering taint",

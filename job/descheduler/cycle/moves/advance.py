@@ -6,6 +6,7 @@ from typing import NamedTuple
 from descheduler.cluster.pod import RESTARTED_AT, Pod
 from descheduler.cluster.workload import Workload, revision_of
 from descheduler.cycle.moves.record import CLOCK_ERROR_SECONDS, LONGEST_TEXT, NEVER_SENT, UNFOLLOWED, MoveRecord
+from descheduler.cycle.moves.timing import has_been_ready_for
 from descheduler.wording import age
 
 _WHAT_IT_FAILED_TO_DO = {"missing": "was not created", "pending": "was not placed", "unready": "was not Ready"}
@@ -17,7 +18,7 @@ class Sight(NamedTuple):
     now: float
     complete_until: float
     """It is proved to lack nothing up to this time. Deadlines go by that, so a silent watch fails no move."""
-    is_first: bool
+    is_first_look: bool
     """Whether this is a run's first look at the move. Otherwise, whatever is new has only just happened."""
 
 
@@ -35,7 +36,7 @@ def advance(
     if move.stage == "undoing":
         return move if is_half_done(move, workload) else move.changed(stage="ended")
     if move.ready_at is not None:
-        return _after_ready(move, workload, sight.now)
+        return _after_ready(move, workload, sight)
     last_chance = move.sent_at + max(move.patience, move.most_patience)
     new = next(
         (pod for pod in possible_replacements(move, workload, claimed) if (pod.created or 0) <= last_chance), None
@@ -46,9 +47,10 @@ def advance(
         return move.changed(stage="ended", outcome=UNFOLLOWED)
     move = _with_replacement(move, new, objection)
     if new and (new.status.ready or new.status.phase == "Succeeded"):
-        ready_at = min(sight.now, new.ready_since or sight.now) if sight.is_first else sight.now
+        ready_at = min(sight.now, new.ready_since or sight.now) if sight.is_first_look else sight.now
         move = move.changed(stage="soaking", ready_at=max(move.sent_at, ready_at), readiness=_readiness_of(new))
-        return _after_ready(move, workload, sight.now)
+        move = move.changed(soak=max(move.soak, move.soak_after_restarts)) if new.status.restarts else move
+        return _after_ready(move, workload, sight)
     move = move.changed(patience=_patience(move, new))
     outcome = "missing" if new is None else "unready" if new.node else "pending"
     overdue = sight.complete_until >= move.deadline
@@ -67,18 +69,27 @@ def _patience(move: MoveRecord, new: Pod | None) -> float:
     return min(move.most_patience, move.least_patience + held_up) or move.patience
 
 
-def _after_ready(move: MoveRecord, workload: Workload, now: float) -> MoveRecord:
+def _after_ready(move: MoveRecord, workload: Workload, sight: Sight) -> MoveRecord:
     """While it soaks, and after that for as long as anybody asks."""
     new = next((pod for pod in workload.pods_created_since(move.new_since) if str(pod) == move.replacement), None)
     if new is None or new.terminating or (new.created or 0) > (move.ready_at or 0) + CLOCK_ERROR_SECONDS:
         detail = "was Ready, and was removed by something else"
         return move.changed(stage="ended", outcome="missing", detail=detail) if move.is_open else move
     has_finished = new.status.phase == "Succeeded"
-    if move.was_ready and not (has_finished or (new.serving and _readiness_of(new) == move.readiness)):
+    if move.was_ready and not (has_finished or _has_stayed_ready(move, new, sight)):
         return _failed(move, workload, "crashed", "was Ready, and did not stay so")
-    if now >= move.soak_ends or has_finished or not move.soak:
+    if sight.now >= move.soak_ends or has_finished or not move.soak:
         return move.changed(stage="ended", outcome="futile" if move.futile else "ready", detail=move.futile)
     return move
+
+
+def _has_stayed_ready(move: MoveRecord, new: Pod, sight: Sight) -> bool:
+    if _readiness_of(new) == move.readiness:
+        return new.serving
+    # Between two runs nobody watches. A pod that only flapped then, after its soak, and has soaked again, is sound.
+    only_flapped = move.readiness is not None and new.status.restarts == move.readiness[0]
+    after_its_soak = (new.ready_since or 0) > move.soak_ends and has_been_ready_for(new, move.soak, sight.now)
+    return sight.is_first_look and only_flapped and after_its_soak
 
 
 def _readiness_of(pod: Pod) -> tuple[int, int | None]:
@@ -140,8 +151,9 @@ def _excuse(move: MoveRecord, workload: Workload, new: Pod | None, overdue: bool
     others = len(workload.live) - (move.uid in workload.live)
     if new is None and declared is not None and declared < move.wanted and others >= declared:
         return "its workload was scaled down meanwhile"
-    if overdue and not workload.revisions.issubset(move.templates):
+    if overdue and not workload.labelled_revisions.issubset(move.templates):
         return "its workload was rolled meanwhile"
-    if overdue and new is None and others >= (move.wanted or declared or 1):
+    newer = (pod for pod in workload.pods_created_since(move.new_since) if pod.live and move.is_older_than(pod))
+    if overdue and new is None and others >= (move.wanted or declared or 1) and all(pod.serving for pod in newer):
         return "was not seen, but its workload lacks no pod"
     return None

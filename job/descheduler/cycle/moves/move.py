@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from descheduler.cluster.objects import Service
 from descheduler.cluster.pod import RESTARTED_AT, Pod
 from descheduler.cluster.workload import Workload
 from descheduler.cycle.moves.timing import Timing
@@ -23,6 +24,15 @@ class ReplicaCounts(NamedTuple):
     """Not counting those that have gone before it."""
     unproven: int = 0
     """Of the Ready pods, those that have not been Ready for long enough to count as available."""
+
+
+class ServiceCounts(NamedTuple):
+    service: Service
+    replicas: ReplicaCounts
+
+    @property
+    def name(self) -> str:
+        return self.service.metadata.name
 
 
 class Restart(NamedTuple):
@@ -46,6 +56,10 @@ class Move:
     replicas: ReplicaCounts
     method: Method = "evict"
     forecast: Forecast | None = None
+    services: tuple[ServiceCounts, ...] = ()
+    """The Services that count on the pod."""
+    migrates: bool = False
+    """Its owner answers an eviction by starting another pod and moving the work there, as for a virtual machine."""
     timing: Timing | None = None
     """None unless its replacement is waited for."""
 
@@ -56,11 +70,17 @@ class Move:
 
     @property
     def expects_replacement(self) -> bool:
-        return self.is_recreated and self.workload.owes_replacement
+        return (
+            self.is_recreated and self.workload.owes_replacement and (self.migrates or not self.pod.runs_to_completion)
+        )
+
+    @property
+    def starts_new_pod_first(self) -> bool:
+        return self.method == "surge" or self.migrates
 
     @property
     def costs_a_ready_pod(self) -> bool:
-        return self.pod.serving and self.method == "evict"
+        return self.pod.serving and not self.starts_new_pod_first
 
     @property
     def restart(self) -> Restart:
@@ -77,6 +97,7 @@ class Answer(NamedTuple):
     fatal: bool = False
     """Every later eviction would fail in the same way."""
     background: bool = False
+    """The pod's owner has taken the eviction over, and the pod is still there."""
     withdrawn: bool = False
     """A last look showed that it must not be sent now. The pod is still there."""
 
@@ -101,3 +122,5 @@ class Replacement:
     """It was a surge, and the old pod stays."""
     soak_seconds: float = 0
     """For how long it was watched once it was Ready."""
+    ready_left: int | None = None
+    """After a failure, how many Ready pods its workload really had."""

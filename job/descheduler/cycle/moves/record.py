@@ -13,7 +13,7 @@ from descheduler.wording import LATEST_TIME
 Stage = Literal["admitted", "sent", "stopping", "starting", "soaking", "undoing", "ended"]
 """docs/architecture.md draws them."""
 UNDECIDED, UNFOLLOWED, NEVER_SENT = "started", "evicted", "withdrawn"
-"""The outcomes that say nothing of a replacement."""
+"""The outcomes that say nothing of a replacement, in the words of the stored history."""
 UNDER_WAY = "underWay"
 """What a report calls a move that is undecided when its run ends."""
 SUCCESSES, FAILURES = ("ready", "futile"), ("missing", "pending", "unready", "crashed")
@@ -45,10 +45,12 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     trace_id: str | None = None
     span_id: str | None = None
     revision: str | None = None
+    """Of the policy."""
     maker: str = ""
     """The run that made it."""
     stage: Stage = "ended"
     failed: bool = False
+    taken_back: bool = False
     reported_by: str | None = None
     """The run whose report and exit code have its failure."""
 
@@ -56,11 +58,12 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     """Whether anybody waits for a replacement."""
     sent_at: Seconds = 0
     patience: Seconds = 0
-    """What it is given as things stand. The next four are its `Timing`."""
+    """What it is given as things stand. The next five are its `Timing`."""
     least_patience: Seconds = 0
     most_patience: Seconds = 0
     grace: Seconds = 0
     soak: Seconds = 0
+    soak_after_restarts: Seconds = 0
     ready_at: Seconds | None = None
     readiness: tuple[int, int | None] | None = None
     """The replacement's restarts, and its own word on when it became Ready, as they were at `ready_at`."""
@@ -68,6 +71,8 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     had_object: bool = False
     templates: tuple[str, ...] = ()
     """These three describe the workload when the move began: its replicas, whether it was read, and its revisions."""
+    services: dict[str, int] = msgspec.field(default_factory=dict)
+    """How many pods each of the pod's Services then wanted."""
     new_since: WholeSeconds = 0
     not_new: tuple[str, ...] = ()
     """A pod is newer than the move if it was created at or after `new_since`, and its UID is not listed."""
@@ -114,7 +119,7 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
     def reported_outcome(self) -> str:
         return UNDER_WAY if self.outcome == UNDECIDED else self.outcome
 
-    def ending(self, now: float) -> Replacement:
+    def ending(self, now: float, ready_left: int) -> Replacement:
         ready_at = now if self.ready_at is None else self.ready_at
         return Replacement(
             self.reported_outcome,
@@ -125,6 +130,14 @@ class MoveRecord(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=Tru
             failed=self.failed,
             taken_back=self.stage == "undoing",
             soak_seconds=now - ready_at,
+            ready_left=ready_left if self.failed else None,
+        )
+
+    def left_to_its_owner(self) -> "MoveRecord":
+        """The owner may take as long again before it even begins."""
+        extra = self.least_patience
+        return self.changed(
+            patience=self.patience + extra, grace=self.grace + extra, most_patience=self.most_patience + extra
         )
 
     def is_older_than(self, pod: Pod) -> bool:
@@ -169,9 +182,11 @@ class Maker(NamedTuple):
             most_patience=timing.most_patience,
             grace=timing.grace,
             soak=timing.soak,
+            soak_after_restarts=timing.soak_after_restarts,
             wanted=move.replicas.wanted,
             had_object=workload.own is not None,
             templates=tuple(sorted(workload.revisions)),
+            services={each.name: each.replicas.wanted for each in move.services},
             new_since=new_since,
             not_new=tuple(each.key for each in workload.pods_created_since(new_since)),
             restart=move.restart if move.method == "surge" else None,

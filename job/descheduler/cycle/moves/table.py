@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from descheduler.cluster.changes import Name
 from descheduler.cluster.nodes import NodeIndex
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.workload import Workload
@@ -27,7 +28,7 @@ class Row:
 
 
 class MoveTable:
-    """Only the cycle's own thread changes it. Rows are keyed by the pod that goes."""
+    """The cycle's own thread changes it, and after that the one that winds up. Rows are keyed by the pod that goes."""
 
     def __init__(self) -> None:
         self.rows: dict[str, Row] = {}
@@ -35,6 +36,7 @@ class MoveTable:
         self.paced: dict[str, Row] = {}
         """The open moves that took a Ready pod and wait for its replacement."""
         self.paced_by_workload: Counter[Workload] = Counter()
+        self.paced_by_service: Counter[Name] = Counter()
         self.soaking: dict[str, Row] = {}
         """Of those, the ones whose replacements are Ready, and have yet to stay so."""
         self.soaking_by_workload: Counter[Workload] = Counter()
@@ -44,6 +46,8 @@ class MoveTable:
         """By the name of the replacement."""
         self.charged: Counter[Hashable] = Counter()
         self.charged_in_wave: Counter[Hashable] = Counter()
+        self.wanted_by_services: dict[Name, int] = {}
+        """The most pods that each Service wanted when any of the open moves began. `begin_wave` works it out."""
         self.claimed: dict[str, set[str]] = defaultdict(set)
         """For each workload, the names of the pods that some move took or has as its replacement."""
         self.moves_of_others: frozenset[MoveId] = frozenset()
@@ -82,6 +86,14 @@ class MoveTable:
             if not record.is_open and record.takes_its_pod and now - record.at < _STALE_VIEW_SECONDS:
                 self._evicted_by_others.add(record.uid)
 
+    def begin_wave(self) -> None:
+        self.charged_in_wave.clear()
+        self.wanted_by_services = {}
+        for row in self.open.values():
+            for name, wanted in row.record.services.items():
+                key = row.workload.namespace, name
+                self.wanted_by_services[key] = max(wanted, self.wanted_by_services.get(key, 0))
+
     def charge(self, keys: Iterable[Hashable], times: int = 1) -> None:
         for key in keys:
             self.charged[key] += times
@@ -90,6 +102,12 @@ class MoveTable:
     def takes(self, pod: Pod) -> bool:
         row = self.rows.get(pod.key)
         return row.record.takes_its_pod if row else pod.key in self._evicted_by_others
+
+    def is_moving(self, workload: Workload) -> bool:
+        """Whether one of its pods has gone in this wave, or has a move that is still open."""
+        return self.charged_in_wave["moves", workload] > 0 or any(
+            row.workload is workload for row in self.open.values()
+        )
 
     def first_of(self, workload: Workload) -> MoveRecord | None:
         return next((row.record for row in self._by_workload.get(workload, {}).values()), None)
@@ -111,6 +129,8 @@ class MoveTable:
     def _index(self, row: Row, *, is_open: bool) -> None:
         uid, is_paced = row.record.uid, is_open and row.record.is_paced and row.record.outcome == UNDECIDED
         self.paced_by_workload[row.workload] += is_paced - (uid in self.paced)
+        for name in row.record.services:
+            self.paced_by_service[row.workload.namespace, name] += is_paced - (uid in self.paced)
         is_soaking = is_paced and row.record.stage == "soaking"
         self.soaking_by_workload[row.workload] += is_soaking - (uid in self.soaking)
         for index, belongs in ((self.open, is_open), (self.paced, is_paced), (self.soaking, is_soaking)):

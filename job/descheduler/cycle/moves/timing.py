@@ -18,16 +18,19 @@ class Timing(NamedTuple):
     grace: float
     """How long the old pod may keep the replacement from starting."""
     soak: float
+    soak_after_restarts: float = 0
+    """For a replacement that had restarted before it became Ready, and so may be in a crash loop."""
 
 
-def timing_of(pod: Pod, workload: Workload, settings: Settings, *, waits_for_old_pod: bool, is_first: bool) -> Timing:
-    """`is_first` says that no move of this workload has succeeded in this cycle."""
+def timing_of(pod: Pod, workload: Workload, settings: Settings, *, waits_for_old_pod: bool, is_proven: bool) -> Timing:
+    """`is_proven` says that a move of this workload has succeeded in this cycle."""
     disruption = settings.disruption or Disruption()
     least, grace = disruption.wait_seconds, grace_of(pod, settings) if waits_for_old_pod else 0
     earned = 2 * (workload.start_up_seconds or 0) + workload.min_ready_seconds + grace
     # What becomes of the replacement of a pod that wasn't Ready proves nothing, so it doesn't soak.
-    soak = max(workload.min_ready_seconds, disruption.soak_seconds if is_first else 0) if pod.serving else 0
-    return Timing(least, max(least, min(earned, _MOST_PATIENCE_SECONDS)), grace, soak)
+    shortest, longest = workload.min_ready_seconds, max(workload.min_ready_seconds, disruption.soak_seconds)
+    soaks = (shortest if is_proven else longest, longest) if pod.serving else (0, 0)
+    return Timing(least, max(least, min(earned, _MOST_PATIENCE_SECONDS)), grace, *soaks)
 
 
 def grace_of(pod: Pod, settings: Settings) -> int:

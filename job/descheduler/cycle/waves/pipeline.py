@@ -76,6 +76,7 @@ class Pipeline:
             history=settings.keeps_history,
             ready_times=settings.disruption is not None,
         )
+        needs |= Needs(service_outages=on_paper or settings.disruption is not None)
         for slot in self._slots():
             needs |= slot.needs
         forecasts = settings.placement.mode != "Disabled" or needs.placement_queries

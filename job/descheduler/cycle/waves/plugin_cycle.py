@@ -47,6 +47,7 @@ class PluginCycle(Cycle):
         super().__init__(projection.cluster, wave.node_set, wave.now, frozenset(projection.gone))
         self.nodes = wave.nodes
         self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
+        self.protects = wave.state.settings.disruption is not None
         self.placement = PlacementQueries(projection)
         self.awaited, self.earlier_moves = tuple(projection.awaited), projection.earlier
         self._wave, self._profile, self._name, self.filters, self.scope = wave, profile, name, filters, plugin.scope()

@@ -19,7 +19,7 @@ from descheduler.reasons import Reason
 _OPERATIONS: tuple[Point, ...] = ("deschedule", "balance")
 _TERMINATING = Reason("termination", "termination: it is already on its way out")
 _OWN_POD = Reason("identity", "identity: it is this job's own pod")
-_REPLACEMENT = Reason("replacement", "replacement: it was made in this cycle")
+_REPLACEMENT = Reason("replacement", "replacement: it replaces a pod that was only just moved")
 
 log = logging.getLogger(__name__)
 

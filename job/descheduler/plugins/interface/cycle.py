@@ -79,6 +79,8 @@ class Cycle(View, ABC):
 
     enforcing: bool
     """Whether futile evictions are skipped."""
+    protects: bool
+    """Whether the policy has a `disruption` block."""
     steers: bool
     """Whether replacements can be steered away from nodes."""
     placement: PlacementQueries

@@ -1,0 +1,117 @@
+"""How many pods a workload or a Service wants, and how many of them can be counted on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from descheduler.cluster.changes import name_of
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.objects import Service
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.workload import Workload
+from descheduler.cycle.moves.move import ReplicaCounts, ServiceCounts
+from descheduler.cycle.moves.timing import has_been_ready_for
+from descheduler.cycle.state import CycleState
+
+
+class Headcount:
+    """It counts each once in a wave. The table knows what the wave has taken from them since."""
+
+    def __init__(self, state: CycleState) -> None:
+        self._state, self._table = state, state.table
+        self._counted: dict[Workload | Service, ReplicaCounts] = {}
+        self._keys_of_own_services: dict[Workload, set[frozenset[str]]] = {}
+        self._wave_began = state.began
+
+    def begin_wave(self) -> None:
+        self._counted, self._keys_of_own_services, self._wave_began = {}, {}, self._state.now()
+
+    def recount(self, workload: Workload) -> None:
+        """Its size has become known. None of its pods has gone in this wave, but its Services may have lost others."""
+        self._counted.pop(workload, None)
+        for service in {service for pod in workload.pods for service in self._cluster.services_of(pod)}:
+            if counts := self._counted.get(service):
+                self._counted[service] = counts._replace(wanted=self._wanted_by(service))
+
+    def of_workload(self, workload: Workload) -> ReplicaCounts:
+        if workload not in self._counted:
+            self._counted[workload] = self._count(self._wanted_by_workload(workload), workload.live.values(), workload)
+        return self._less_this_waves(workload)
+
+    def of_services(self, pod: Pod) -> tuple[ServiceCounts, ...]:
+        """It leaves out a Service that is the pod's own, in a workload whose pods each have one."""
+        found = []
+        for service in self._cluster.services_of(pod):
+            if service not in self._counted:
+                self._counted[service] = self._count(self._wanted_by(service), self._cluster.behind(service), service)
+            if self._counted[service].wanted > 1 or not self._is_one_of_its_pods_own(service, pod):
+                found.append(ServiceCounts(service, self._less_this_waves(service)))
+        return tuple(found)
+
+    def is_available(self, pod: Pod) -> bool:
+        """A crash loop is Ready now and then, so a pod that has restarted must have soaked since."""
+        seconds: float = self._state.workloads.of(pod).min_ready_seconds
+        if pod.ready_after is not None and pod.status.restarts:
+            seconds = max(seconds, self._state.disruption.soak_seconds)
+        # A replacement that was seen to soak for so long needs no timestamp, so a node's clock holds nothing up.
+        row = self._table.succeeded.get(str(pod))
+        return has_been_ready_for(pod, seconds, self._wave_began) or (
+            pod.serving and bool(row and row.record.soak >= seconds)
+        )
+
+    @property
+    def _cluster(self) -> Cluster:
+        return self._state.projection.cluster
+
+    def _count(self, wanted: int, pods: Iterable[Pod], group: Workload | Service) -> ReplicaCounts:
+        ready = [pod for pod in pods if pod.serving and not self._table.takes(pod)]
+        unproven = sum(not self.is_available(pod) for pod in ready) if self._state.settings.disruption else 0
+        return ReplicaCounts(wanted, len(ready) + self._table.charged_in_wave[group], unproven)
+
+    def _less_this_waves(self, group: Workload | Service) -> ReplicaCounts:
+        wanted, ready, unproven = self._counted[group]
+        return ReplicaCounts(wanted, ready - self._table.charged_in_wave[group], unproven)
+
+    def _wanted_by_workload(self, workload: Workload) -> int:
+        if workload.declared_replicas is not None:
+            return workload.declared_replicas
+        # A pod that was moved may not have been recreated yet, or may be terminating beside its replacement.
+        first, pods = self._table.first_of(workload), [pod for pod in workload.pods if pod.active]
+        present = sum(not self._table.takes(pod) for pod in pods)
+        return max(present, first.wanted if first else 0, workload.largest_part, self._expected_by_budgets(pods))
+
+    def _expected_by_budgets(self, pods: list[Pod]) -> int:
+        """A budget may span several workloads, so the others' pods are taken off what it expects."""
+        own, expected = set(pods), [0]
+        for budget in self._cluster.budgets_of(pods[0]) if pods else ():
+            selected = self._cluster.selected(budget.metadata.namespace, budget.spec.selector)
+            expected.append(budget.status.expected_pods - sum(pod not in own for pod in selected))
+        return max(expected)
+
+    def _wanted_by(self, service: Service) -> int:
+        """What each workload wants that it selects whole, and of the others the pods that it selects."""
+        selected: dict[Workload, list[Pod]] = defaultdict(list)
+        for pod in self._cluster.behind(service):
+            selected[self._state.workloads.of(pod)].append(pod)
+        wanted = 0
+        for workload, pods in selected.items():
+            is_whole = len(pods) >= sum(pod.active for pod in workload.pods)
+            wanted += self.of_workload(workload).wanted if is_whole else sum(not self._table.takes(pod) for pod in pods)
+        return max(wanted, self._table.wanted_by_services.get(name_of(service), 0))
+
+    def _is_one_of_its_pods_own(self, service: Service, pod: Pod) -> bool:
+        workload = self._state.workloads.of(pod)
+        if workload not in self._keys_of_own_services:
+            own = [self._keys_that_select_only(each, len(workload.live)) for each in workload.live.values()]
+            self._keys_of_own_services[workload] = set.intersection(*own) if len(own) > 1 else set()
+        return frozenset(service.spec.selector) in self._keys_of_own_services[workload]
+
+    def _keys_that_select_only(self, pod: Pod, pod_count: int) -> set[frozenset[str]]:
+        """Of two pods, a primary and its standby each have a Service too. So there it must select by the pod's name."""
+        name, found = {pod.name, pod.name.rpartition("-")[2]}, set()
+        for service in self._cluster.services_of(pod):
+            selector = service.spec.selector
+            if (pod_count > 2 or not name.isdisjoint(selector.values())) and all(
+                each is pod or each.terminating for each in self._cluster.behind(service)
+            ):
+                found.add(frozenset(selector))
+        return found

@@ -1,0 +1,44 @@
+"""A pod goes only if its owner would recreate it."""
+
+from collections.abc import Hashable, Iterable
+
+from descheduler.cycle.admission.headcount import Headcount
+from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
+from descheduler.cycle.moves.move import Move
+from descheduler.cycle.state import CycleState
+from descheduler.reasons import Reason
+
+
+class Recreation(Rule):
+    def __init__(self, state: CycleState, headcount: Headcount) -> None:
+        super().__init__(state)
+        self._headcount = headcount
+
+    def refusal(self, move: Move) -> Refusal | None:
+        pod, workload = move.pod, move.workload
+        if not pod.active:
+            return None
+        who = f"{workload.kind} {workload.name}"
+        if doubt := workload.facts.doubt:
+            return Refusal(Reason("owner-unknown", f"{who} can't be relied on: {doubt}"))
+        if workload.own and workload.own.metadata.deletion_timestamp:
+            return Refusal(Reason("not-recreated", f"{who} is being deleted"))
+        needed_first = workload.pods_needed_first(pod)
+        if needed_first is None:
+            return None
+        if self._table.is_moving(workload):
+            why = Reason("ordered", f"{who} creates its pods in order, so they go one at a time")
+            return Refusal(why, ask_again=AskAgain.WHEN_ANSWERED | AskAgain.AFTER_OTHER_MOVES)
+        for name in needed_first:
+            other = self._state.projection.cluster.find(pod.namespace, name)
+            if other is None or not self._headcount.is_available(other) or self._table.takes(other):
+                return Refusal(
+                    Reason(
+                        "not-recreated",
+                        f"{who} creates its pods in order, and would not recreate it while {name} is unavailable",
+                    )
+                )
+        return None
+
+    def charges(self, move: Move) -> Iterable[Hashable]:
+        return [("moves", move.workload)] if move.pod.active else []
