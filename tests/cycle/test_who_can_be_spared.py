@@ -47,6 +47,15 @@ def rollout(**places_by_revision):
     return built
 
 
+def initializing(**state):
+    """A pod whose init container has been restarted once."""
+    return {
+        "phase": "Pending",
+        "ready": False,
+        "status": {"initContainerStatuses": [{"restartCount": 1, "state": state}]},
+    }
+
+
 def ring(*places):
     return [b.service("ring", part="ring"), [b.deployment(zone, *places, labels={"part": "ring"}) for zone in "abc"]]
 
@@ -61,6 +70,25 @@ def test_a_service_over_several_workloads_spares_only_its_own_share():
 def test_a_service_counts_the_pods_that_its_workloads_lack():
     short = b.deployment("d", "n2", wants=3, labels={"part": "ring"})
     assert set(staying(retire(ring("n1", "n2"), short)).values()) == {"service"}
+
+
+def test_a_service_counts_a_workload_that_has_no_pod_at_all():
+    assert set(staying(retire(ring("n1", "n2"), b.deployment("d", wants=3, labels={"part": "ring"}))).values()) == {
+        "service"
+    }
+    assert len(going(retire(ring("n1", "n2"), b.deployment("d", wants=0, labels={"part": "ring"})))) == 3
+
+
+def test_a_service_names_the_pod_that_it_lacks_and_does_not_count_on_a_jobs():
+    def beside(**options):
+        return retire(
+            b.deployment("web", "n1", "n2", "n2"),
+            b.service("web", app="web"),
+            b.pod("other-0", "n2", ready=False, labels={"app": "web"}, **options),
+        )
+
+    assert beside().decisions[0].detail.endswith("must keep 3; its pod other-0 is not Ready")
+    assert going(beside(owner="Job", restartPolicy="Never")) == ["web-0"]
 
 
 def test_services_only_ever_add_refusals():
@@ -100,6 +128,20 @@ def test_pods_that_each_have_a_service_of_their_own_move(replicas, with_service,
     assert not any(each.is_an_outage for each in report.impacts)
 
 
+def test_a_service_for_each_role_is_not_a_service_for_each_pod():
+    roles = ["primary", "sync", "async"]
+    members = [b.pod(f"db-{n}", owner="Cluster", labels={"spilo-role": role}) for n, role in enumerate(roles)]
+    assert going(retire(members, [b.service(role, **{"spilo-role": role}) for role in roles])) == []
+
+
+@pytest.mark.parametrize(("count", "more", "goes"), [(2, [], ["db-0", "db-1"]), (3, ["db-0"], ["db-1", "db-2"])])
+def test_an_operators_pods_with_their_own_services_move_unless_another_singles_one_out(count, more, goes):
+    names = [f"db-{n}" for n in range(count)]
+    members = [b.pod(name, owner="StrimziPodSet", labels={POD_NAME: name}) for name in names]
+    services = [b.service(f"to-{n}", **{POD_NAME: name}) for n, name in enumerate(names + more)]
+    assert sorted(going(retire(members, services))) == goes
+
+
 def test_a_lone_replica_behind_a_service_is_still_surged():
     report = retire(b.deployment("web", "n1"), b.service("web", app="web"), loneReplica="Surge")
     assert (going(report), report.impacts[0].is_an_outage) == (["web-0"], False)
@@ -121,12 +163,61 @@ def test_a_deployment_that_something_else_controls_is_not_surged():
         ([b.budget("db", 1, healthy=3)], {}, 0),
         ([b.budget("db", 1, healthy=4), b.replicas("other", "n2", "n2", labels={"app": "db"})], {}, 2),
         ([], {"doubt": "it was silent for 4s"}, 0),
+        ([], {"replicas": 0}, 0),
+        (
+            [b.budget("db", 1, healthy=3), b.pod("other-0", "", phase="Pending", ready=False, labels={"app": "db"})],
+            {},
+            2,
+        ),
     ],
-    ids=["whole", "a member short", "no scale", "one is leaving", "its budget expects more", "a shared budget", "slow"],
+    ids=[
+        "whole",
+        "a member short",
+        "no scale",
+        "one is leaving",
+        "its budget expects more",
+        "a shared budget",
+        "slow",
+        "scaled to nothing",
+        "a budget shared with a Pending pod",
+    ],
 )
 def test_how_many_pods_a_custom_resource_wants(more, facts, count):
     members = b.replicas("db", "n1", "n1", owner="Cluster")
     assert len(going(retire(members, more, owners={"Cluster/db": facts}))) == count
+
+
+def test_a_scale_that_counts_shards_is_no_licence_to_take_more_pods():
+    report = retire(b.replicas("db", *["n1"] * 5, owner="Cluster"), owners={"Cluster/db": {"replicas": 2}}, **AT_ONCE)
+    assert going(report) == ["db-0"]
+
+
+def test_the_budget_of_any_of_its_pods_tells_that_a_member_is_missing():
+    budget = b.budget("db", 1, healthy=4, selector={"matchLabels": {"role": "replica"}})
+    assert going(retire(database("n2", "n1", "n1")[0], budget)) == []
+
+
+def test_another_projects_stateful_set_is_asked_for_its_scale():
+    members = b.replicas("db", "n1", "n1", owner="StatefulSet")
+    for pod in members:
+        pod["metadata"]["ownerReferences"][0]["apiVersion"] = "apps.kruise.io/v1beta1"
+    assert [len(going(retire(members, owners={"StatefulSet/db": {"replicas": size}}))) for size in (2, 3)] == [2, 0]
+
+
+def test_an_ordinal_that_is_being_scaled_away_would_not_be_recreated():
+    assert staying(retire(b.stateful_set("db", "n2", "n2", "n1", "n2", wants=2))) == {"db-2": "not-recreated"}
+
+
+def test_a_custom_resource_that_was_deleted_owes_no_replacement():
+    theatre = Theatre([NODES, b.replicas("db", "n1", "n2", "n2", owner="Cluster")], db=NEVER_READY)
+    job = theatre.start(b.retiring_policy())
+    theatre.play(5)
+    theatre.deleted_owners.add("db")
+    theatre.play()
+    assert (job.report.exit_code, job.report.decisions[0].replacement.detail) == (
+        0,
+        "its workload was deleted meanwhile",
+    )
 
 
 def test_a_custom_resource_is_asked_only_when_one_of_its_pods_is_about_to_go():
@@ -160,8 +251,9 @@ def test_a_rollout_moves_once_it_has_settled_and_not_during_a_canary():
     assert (len(going(settled)), str(settled.impacts[0].workload)) == (2, "shop/Rollout/web")
 
 
-def test_a_back_off_that_an_earlier_release_gave_a_rollouts_replica_set_still_holds():
-    cluster = cluster_of([NODES, rollout(bbb=["n1", "n1"])])
+@pytest.mark.parametrize("replica_sets_are_read", [True, False])
+def test_a_back_off_that_an_earlier_release_gave_a_rollouts_replica_set_still_holds(replica_sets_are_read):
+    cluster = cluster_of([NODES, rollout(bbb=["n1", "n1"])[0 if replica_sets_are_read else 1 :]])
     backoff = {"since": 0, "until": int(b.NOW) + 99, "count": 1, "why": "w", "templates": ["0123456789"]}
     cluster.inventory.history = json.dumps({"version": 1, "backoffs": {"shop/ReplicaSet/web-bbb": backoff}})
     assert going(plan(cluster, b.retiring_policy())) == []
@@ -207,6 +299,9 @@ def test_not_even_a_clean_up_plugin_applies_a_revision_that_is_held_back(strateg
         ({"phase": "Pending", "ready": False}, "starting"),
         ({"phase": "Pending", "ready": False, "restarts": 3}, None),
         ({"annotations": {"karpenter.sh/do-not-disrupt": "25h"}}, "opted-out"),
+        ({"annotations": {"karpenter.sh/do-not-disrupt": "3d"}}, "opted-out"),
+        (initializing(running={}), "starting"),
+        (initializing(waiting={"reason": "CrashLoopBackOff"}), None),
         ({"annotations": {"karpenter.sh/do-not-disrupt": "23h"}}, None),
         ({"annotations": {"karpenter.sh/do-not-disrupt": "false"}}, None),
         ({"annotations": {b.ANNOTATION + "evict": "false"}}, "opted-out"),
@@ -238,6 +333,7 @@ def test_without_protection_evict_false_is_consent_with_a_warning():
         "ebs.csi.aws.com/agent-not-ready",
         "node.cloudprovider.kubernetes.io/uninitialized",
         "karpenter.sh/unregistered",
+        "cni.istio.io/not-ready",
         "startup-taint.cluster-autoscaler.kubernetes.io/gpu",
         "ignore-taint.cluster-autoscaler.kubernetes.io/cilium",
     ],
@@ -256,6 +352,10 @@ def test_a_virtual_machine_that_can_migrate_is_no_lone_replica_and_its_budget_do
     report = retire(objects, owners={"VirtualMachineInstance/vm": facts})
     assert going(report) == ["vm-0"] * goes
     assert not any(each.is_an_outage for each in report.impacts)
+
+
+def test_kubevirts_annotation_lifts_no_rule_for_any_other_pod():
+    assert staying(retire(b.deployment("web", "n1", annotations=VM["annotations"]))) == {"web-0": "lone-replica"}
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,11 @@ def test_a_custom_resource_that_does_not_answer_keeps_its_pods_and_fails_nothing
     assert proxy.count("/scale") == 2
 
 
+def test_a_custom_resource_that_leaves_its_size_unset_is_judged_by_its_pods(databases, stage, run):
+    custom_resource(stage.plane, "example.com", "Database", "short", SCALE, spec={})
+    assert run(AT_ONCE).results() == {"shop/short-0": "evicted", "shop/whole-0": "evicted"}
+
+
 def test_a_pod_that_becomes_the_primary_just_before_its_eviction_stays(stage, proxy, run):
     pods = [
         member(f"db-{n}", on, "example.org", "Cluster", labels={"role": "replica"})

@@ -92,6 +92,7 @@ def scheduled(plane, pod):
         stored = plane.call("GET", path_of(pod))
         return stored if stored["spec"].get("nodeName") or stored["status"].get("conditions") else None
 
+    plane.add(pod, wait=False)
     return until(decided)
 
 
@@ -108,8 +109,14 @@ def compare_one_cluster(plane, seed, passed, tally):
         name, options = f"{app}-{seed}x{number}", {"schedulerName": "packing"} if packing else {}
         pod = b.pod(name, "", labels={"rev": rng.choice("12")}, **templates[app] | options) | {"status": None}
         feasible, best = our_view(objects, pod, packing)
-        plane.add(pod, wait=False)
         stored = scheduled(plane, pod)
+        if feasible != set(passed.get(name, ())):
+            # A fault of ours would show again. A watch of the scheduler's that was behind would not.
+            tally.update(asked_again=1)
+            plane.remove(pod)
+            passed.pop(name, None)
+            time.sleep(2)
+            stored = scheduled(plane, pod)
         chosen = stored["spec"].get("nodeName")
         assert feasible == set(passed.get(name, ())), f"seed {seed}, {name}: {stored['status'].get('conditions')}"
         tally.update(pods=1, placed=bool(chosen), agreed=chosen in best, single_best=len(best) == 1)
@@ -138,4 +145,5 @@ def test_filters_agree_on_every_node_and_the_choice_is_among_our_best(plane):
                 break
     print(dict(tally))
     assert 0.3 * PODS < tally["placed"] < tally["pods"]
+    assert tally["asked_again"] <= 1 + PODS // 500
     assert tally["agreed"] >= 0.95 * tally["placed"]

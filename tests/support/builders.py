@@ -99,7 +99,8 @@ def deployment(app, *places, wants=None, spec=None, status=None, revision="aaa",
     pods = replicas(app, *places, labels={"pod-template-hash": revision, **(labels or {})}, **options)
     for each in pods:
         each["metadata"]["ownerReferences"][0] |= {"name": f"{app}-{revision}", "uid": f"{app}-{revision}"}
-    spec = {"replicas": len(places) if wants is None else wants, **(spec or {})}
+    template = {"metadata": {"labels": {"app": app, **(labels or {})}}}
+    spec = {"replicas": len(places) if wants is None else wants, "template": template, **(spec or {})}
     return [resource("apps/v1", "Deployment", app, "shop", spec=spec, status=status or {}), *pods]
 
 

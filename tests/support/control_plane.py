@@ -5,6 +5,7 @@ import json
 import secrets
 import subprocess
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import urllib3
 
@@ -34,6 +35,7 @@ def path_of(each):
 class ControlPlane:
     def __init__(self, folder):
         self.folder, self._processes, self._created, self._audit_read = folder, [], [], 0
+        self._audit_since = datetime.now(UTC)
         self.url = f"https://127.0.0.1:{free_port()}"
         self.etcd = f"http://127.0.0.1:{free_port()}"
         self.tokens = {user: secrets.token_hex() for user in ("admin", "job")}
@@ -159,6 +161,7 @@ class ControlPlane:
 
     def forget_requests(self):
         self._audit_read += len(self.audit(raw=True))
+        self._audit_since = datetime.now(UTC)
 
     def _await_cache(self, each, holds):
         if each["kind"] in _CLEARED:
@@ -203,7 +206,13 @@ class ControlPlane:
             log.seek(self._audit_read)
             data = log.read().rpartition(b"\n")[0]
         data += b"\n" if data else b""
-        return data if raw else [json.loads(line) for line in data.splitlines()]
+        if raw:
+            return data
+        # A watch is logged when it ends, which may be after the next test has begun.
+        entries = map(json.loads, data.splitlines())
+        return [
+            each for each in entries if datetime.fromisoformat(each["requestReceivedTimestamp"]) >= self._audit_since
+        ]
 
     def eviction_requests(self):
         return [each for each in self.audit() if each.get("objectRef", {}).get("subresource") == "eviction"]

@@ -41,7 +41,7 @@ class Theatre:
         self.history_text, self.jobs = None, []
         self.moves, self.taken_back = [], []
         self.before_move = self.as_time_passes = lambda *_: None
-        self.take_back_faults, self.sizes, self.asked = 0, {}, []
+        self.take_back_faults, self.sizes, self.asked, self.deleted_owners = 0, {}, [], set()
         """`sizes` has the `scale` of each custom resource that has one, by its name."""
 
     @property
@@ -58,6 +58,8 @@ class Theatre:
 
     def ask_owner(self, workload):
         self.asked.append(workload.name)
+        if workload.name in self.deleted_owners:
+            return OwnerFacts(doubt="it does not exist", gone=True)
         return OwnerFacts(replicas=self.sizes.get(workload.name))
 
     def pods(self, app):

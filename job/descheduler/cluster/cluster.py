@@ -59,9 +59,14 @@ class SelectorIndex(Generic[T]):
         self._by_anchor: dict[tuple[str, ...], list[tuple[LabelSelector, T]]] = defaultdict(list)
 
     def add(self, namespace: str, selector: LabelSelector, thing: T) -> None:
-        key, values = next(selector.anchors(), (None, ()))
-        for anchor in [(namespace,)] if key is None else [(namespace, key, value) for value in values]:
+        """It is filed under the label that the fewest selectors so far have."""
+        choices = [[(namespace, key, value) for value in values] for key, values in selector.anchors()]
+        anchors: list[tuple[str, ...]] = [(namespace,)]
+        for anchor in min(choices, key=self._number_filed_under, default=anchors):
             self._by_anchor[anchor].append((selector, thing))
+
+    def _number_filed_under(self, anchors: Iterable[tuple[str, ...]]) -> int:
+        return sum(len(self._by_anchor.get(anchor, ())) for anchor in anchors)
 
     def selecting(self, namespace: str, labels: Labels) -> Iterator[T]:
         if not self._by_anchor:
@@ -148,6 +153,14 @@ class Cluster:
         """The active pods that are on no node yet."""
         return [pod for pod in self.pods if not pod.node and pod.active]
 
+    @cached_property
+    def _unscheduled_by_service(self) -> dict[Name, list[Pod]]:
+        found: dict[Name, list[Pod]] = defaultdict(list)
+        for pod in self.unscheduled:
+            for service in self.services_of(pod):
+                found[name_of(service)].append(pod)
+        return found
+
     def find(self, namespace: str, name: str) -> Pod | None:
         position = bisect_left(self.pods, (namespace, name), key=_by_name)
         found = self.pods[position] if position < len(self.pods) else None
@@ -209,6 +222,8 @@ class Cluster:
             lists += [self.by_owner[owner.uid] for owner in pod.owners]
         if "unscheduled" in built and pod.active and not pod.node:
             lists.append(self.unscheduled)
+            if "_unscheduled_by_service" in built:
+                lists += [self._unscheduled_by_service[name_of(service)] for service in self.services_of(pod)]
         if self.is_placed(pod):
             lists.append(self.placed)
             if "on_node" in built:
@@ -238,13 +253,15 @@ class Cluster:
         return sorted(self._budgets.selecting(pod.namespace, pod.labels), key=attrgetter("metadata.name"))
 
     def services_of(self, pod: Pod) -> list[Service]:
-        return list(self._services.selecting(pod.namespace, pod.labels))
+        return self.services_selecting(pod.namespace, pod.labels)
+
+    def services_selecting(self, namespace: str, labels: Labels) -> list[Service]:
+        return list(self._services.selecting(namespace, labels))
 
     def behind(self, service: Service) -> list[Pod]:
         """The active pods that a Service selects, on a node or not."""
-        namespace, selector = service.metadata.namespace, LabelSelector(service.spec.selector)
-        waiting = [pod for pod in self.unscheduled if pod.namespace == namespace and selector.matches(pod.labels)]
-        return self.selected(namespace, selector) + waiting
+        placed = self.selected(service.metadata.namespace, LabelSelector(service.spec.selector))
+        return placed + self._unscheduled_by_service.get(name_of(service), [])
 
     def selected(self, namespace: str, selector: LabelSelector | None) -> list[Pod]:
         """The placed pods of a namespace that match. An absent selector matches nothing."""

@@ -26,8 +26,8 @@ class Needs:
     """Pod annotations to keep beside the descheduler's own."""
     condition_times: bool = False
     """Pods' transition times differ between replicas, so keeping them costs memory."""
-    ready_times: bool = False
-    """When each pod became Ready, which costs time to read."""
+    protects: bool = False
+    """The policy has a `disruption` block. Its rules ask when each pod became Ready, which costs time to read."""
     affinity_terms: bool = False
     """Pod affinity terms are evaluated, and those may select namespaces by label."""
     volumes: bool = False

@@ -89,8 +89,17 @@ class DeploymentStrategy(Record):
     rolling_update: Annotated[RollingUpdate, 2] = RollingUpdate()
 
 
+class TemplateMetadata(Record):
+    labels: Annotated[Labels, 11] = NO_LABELS
+
+
+class PodTemplate(Record):
+    metadata: Annotated[TemplateMetadata, 1] = TemplateMetadata()
+
+
 class DeploymentSpec(Record):
     replicas: Annotated[int, 1] = 1
+    template: Annotated[PodTemplate, 3] = PodTemplate()
     strategy: Annotated[DeploymentStrategy, 4] = DeploymentStrategy()
     paused: Annotated[bool, 7] = False
     min_ready_seconds: Annotated[int, 5] = 0
@@ -136,6 +145,7 @@ class Ordinals(Record):
 
 class StatefulSetSpec(Record):
     replicas: Annotated[int, 1] = 1
+    template: Annotated[PodTemplate, 3] = PodTemplate()
     min_ready_seconds: Annotated[int, 9] = 0
     pod_management_policy: Annotated[str, 6] = "OrderedReady"
     update_strategy: Annotated[StatefulSetStrategy, 7] = StatefulSetStrategy()
@@ -248,6 +258,7 @@ class OwnerFacts(Record):
     """Why its pods should stay, though nothing is known to be wrong with them."""
     forbidden: str | None = None
     """The permission that was lacking."""
+    gone: bool = False
 
 
 @dataclass

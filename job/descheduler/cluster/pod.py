@@ -79,6 +79,16 @@ class PodStatus(Record):
         unplaceable = any((each.type, each.status) == ("PodScheduled", "False") for each in self.conditions)
         return unplaceable or self.restarts > 0 or not self.reasons(init=True) <= _NORMAL_REASONS
 
+    @property
+    def may_be_starting(self) -> bool:
+        """An init container that has been restarted, and is running now, may well succeed this time."""
+        if self.ready or self.phase not in ("Pending", "Running"):
+            return False
+        only_init_restarted = self.phase == "Pending" and not any(
+            each.restart_count for each in self.container_statuses
+        )
+        return not self.restarts or (only_init_restarted and self.reasons(init=True) <= _NORMAL_REASONS)
+
     def containers(self, *, init: bool, ephemeral: bool = False) -> tuple[ContainerStatus, ...]:
         return (
             self.container_statuses

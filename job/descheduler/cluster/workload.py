@@ -40,15 +40,18 @@ class Workload:
     """Whether the replacement may be held back until then, under whatever name."""
     is_custom = True
     """Whether it has to be asked for its size, since no list that we read has that."""
+    may_migrate = False
+    """Whether it may answer an eviction by starting another pod and moving the work there."""
 
     # Slots hold what it is. The rest is worked out from those, and `note_change` forgets it.
-    __slots__ = ("__dict__", "_objects", "changes", "facts", "kind", "name", "namespace", "pods")
+    __slots__ = ("__dict__", "_objects", "_scale_counts_pods", "changes", "facts", "kind", "name", "namespace", "pods")
 
     def __init__(self, name: WorkloadName, pods: list[Pod], objects: Mapping[WorkloadName, WorkloadObject]) -> None:
         self.namespace, self.kind, self.name = name
         self._objects, self.pods = objects, pods
         """Its pods in any phase, on a node or not."""
         self.changes, self.facts = 0, OwnerFacts()
+        self._scale_counts_pods: bool | None = None
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.kind}/{self.name}"
@@ -70,7 +73,7 @@ class Workload:
     @cached_property
     def declared_replicas(self) -> int | None:
         if self.is_custom:  # Its ReplicaSets don't add up to its size, since a preview's pods serve nothing.
-            return self.facts.replicas
+            return self.facts.replicas if self._scale_counts_pods else None
         return sum(part.spec.replicas for part in self._declarations) if self._declarations else None
 
     @property
@@ -128,8 +131,19 @@ class Workload:
         return self.oldest_first[bisect_left(self.oldest_first, moment, key=_created) :]
 
     def learn(self, facts: OwnerFacts) -> None:
+        """A scale that starts out below the number of its pods may count something else, such as shards."""
         self.facts = facts
+        if self._scale_counts_pods is None and facts.replicas is not None:
+            self._scale_counts_pods = facts.replicas >= len(self.live)
         self.note_change()
+
+    @property
+    def is_being_deleted(self) -> bool:
+        return self.facts.gone or bool(self.own and self.own.metadata.deletion_timestamp)
+
+    def wants_a_pod_like(self, pod: Pod) -> bool:
+        """False if it is being scaled down past this pod."""
+        return self.facts.replicas != 0
 
     def why_it_holds_back_a_revision(self, pod: Pod) -> str | None:
         """How its owner keeps this pod from being updated, which its eviction might undo."""
@@ -174,7 +188,18 @@ class _Deployment(_ReplicaSet):
 
 
 class _StatefulSet(Workload):
-    keeps_pod_names, is_custom = True, False
+    keeps_pod_names = True
+
+    @cached_property
+    def is_custom(self) -> bool:  # type: ignore[override]
+        """OpenKruise has a kind of the same name."""
+        owner = self.owner
+        return self.own is None and owner is not None and owner.api_version.partition("/")[0] not in ("apps", "")
+
+    def wants_a_pod_like(self, pod: Pod) -> bool:
+        if isinstance(self.own, StatefulSet) and (ordinal := _ordinal_of(pod)) is not None:
+            return 0 <= ordinal - self.own.spec.ordinals.start < self.own.spec.replicas
+        return super().wants_a_pod_like(pod)
 
     def why_it_holds_back_a_revision(self, pod: Pod) -> str | None:
         if not (isinstance(self.own, StatefulSet) and self.is_rolling_out):
@@ -193,11 +218,11 @@ class _StatefulSet(Workload):
 
     def pods_needed_first(self, pod: Pod) -> list[str] | None:
         spec = self.own.spec if isinstance(self.own, StatefulSet) else StatefulSetSpec()
-        prefix, _, ordinal = pod.name.rpartition("-")
-        if spec.pod_management_policy == "Parallel" or not (ordinal.isascii() and ordinal.isdigit()):
+        prefix, ordinal = pod.name.rpartition("-")[0], _ordinal_of(pod)
+        if spec.pod_management_policy == "Parallel" or ordinal is None:
             return None
         # If it has more lower ordinals than pods, then one of the first so many is missing already.
-        end = min(int(ordinal[:18]), spec.ordinals.start + len(self.pods) + 1)
+        end = min(ordinal, spec.ordinals.start + len(self.pods) + 1)
         return [f"{prefix}-{number}" for number in range(spec.ordinals.start, end)]
 
     def _status_shows_a_rollout(self) -> bool:
@@ -218,6 +243,10 @@ class _Job(Workload):
     owes_replacement, is_custom = False, False
 
 
+class _VirtualMachine(Workload):
+    may_migrate = True
+
+
 class _WithoutSize(Workload):
     is_custom = False
 
@@ -235,6 +264,7 @@ WORKLOAD_CLASSES: dict[str, type[Workload]] = {
     "Rollout": _ReplacesAtOnce,
     "StatefulSet": _StatefulSet,
     "Job": _Job,
+    "VirtualMachineInstance": _VirtualMachine,
     "DaemonSet": _WithoutSize,
     "Pod": _WithoutSize,
     "Node": _StaticPods,
@@ -248,6 +278,11 @@ def revision_of(pod: Pod) -> str:
 
 def _revision_label(pod: Pod) -> str | None:
     return pod.labels.get(TEMPLATE_HASH) or pod.labels.get(ROLLOUT_HASH) or pod.labels.get(REVISION_HASH)
+
+
+def _ordinal_of(pod: Pod) -> int | None:
+    ending = pod.name.rpartition("-")[2]
+    return int(ending[:18]) if ending.isascii() and ending.isdigit() else None
 
 
 def _created(pod: Pod) -> int:

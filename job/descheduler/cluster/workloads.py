@@ -1,11 +1,12 @@
 """Finds the workload of a pod: its controller, or if that is a ReplicaSet, whatever controls that."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
-from descheduler.cluster.objects import POD, WORKLOAD_KINDS, Inventory
+from descheduler.cluster.objects import POD, WORKLOAD_KINDS, Inventory, ReplicaSet
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.records import Owner
+from descheduler.cluster.records import Labels, Owner
 from descheduler.cluster.workload import (
     ROLLOUT_HASH,
     TEMPLATE_HASH,
@@ -36,8 +37,17 @@ class Workloads:
         """By NAMESPACE/KIND/NAME. One that doesn't exist has no pods."""
         namespace, _, rest = text.partition("/")
         kind, _, name = rest.partition("/")
-        # Earlier releases named a Rollout by its ReplicaSet.
-        return self._workload(self._parent_of(own := WorkloadName(namespace, kind, name)) or own)
+        own = WorkloadName(namespace, kind, name)
+        if kind == "ReplicaSet" and own not in self._pods:  # Earlier releases named a Rollout by its ReplicaSet.
+            by_name = ((key[0], key[1].kind, key[1].name, found) for key, found in self._by_controller.items())
+            own = self._parent_of(own) or next((each[3] for each in by_name if each[:3] == own), own)
+        return self._workload(own)
+
+    def without_pods(self) -> Iterator[tuple[Workload, Labels]]:
+        """The Deployments and StatefulSets that have no active pod, each with the labels that its pods would have."""
+        for name, record in self._objects.items():
+            if not isinstance(record, ReplicaSet) and not any(pod.active for pod in self._pods.get(name, ())):
+                yield self._workload(name), record.spec.template.metadata.labels
 
     def set_object(self, name: WorkloadName, record: WorkloadObject | None) -> None:
         if record is None:

@@ -43,7 +43,7 @@ class Lister:
         self._client, self._consistent, self._prefers_protobuf = client, consistent, protobuf
         self._json = JsonDecoder(needs.annotations)
         self._protobuf = ProtobufDecoder(
-            needs.annotations, condition_times=needs.condition_times, ready_times=needs.ready_times
+            needs.annotations, condition_times=needs.condition_times, ready_times=needs.protects
         )
         self.progress: Callable[[Kind, int], None] = lambda kind, count: None
         self.versions: dict[Kind, str] = {}

@@ -15,7 +15,6 @@ from descheduler.kube.client import Client
 from descheduler.kube.replies import status_of
 
 _TIMEOUT_SECONDS, _ATTEMPTS = 4, 2
-_VIRTUAL_MACHINE = "VirtualMachineInstance"
 
 
 class Owners:
@@ -26,6 +25,9 @@ class Owners:
         self._client.request_timeout = min(client.request_timeout, _TIMEOUT_SECONDS)
         self._resources: dict[str, list[dict[str, Any]]] = {}
         self._unanswered: dict[tuple[str, str], OwnerFacts] = {}
+        """By API version and kind."""
+        self._forbidden: dict[tuple[str, str, str], OwnerFacts] = {}
+        """By namespace too, since a Role may grant what the ClusterRole doesn't."""
 
     def of_all(self, cluster: Cluster) -> dict[str, OwnerFacts]:
         workloads = dict.fromkeys(cluster.workloads.of(pod) for pod in cluster.placed if pod.controller)
@@ -35,18 +37,17 @@ class Owners:
         owner = workload.owner
         if owner is None or not re.fullmatch(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+", owner.api_version):
             return OwnerFacts()
-        if unanswered := self._unanswered.get((owner.api_version, owner.kind)):
-            return unanswered
+        kind = owner.api_version, owner.kind
+        if known := self._unanswered.get(kind) or self._forbidden.get((*kind, workload.namespace)):
+            return known
         try:
             return self._read(workload, owner)
         except ClusterError as error:
-            if status_of(error) == 404:
-                return OwnerFacts(doubt="it does not exist")
-            is_machine, facts = owner.kind == _VIRTUAL_MACHINE, OwnerFacts(doubt=str(error))
-            if status_of(error) == 403:
-                permission = "get virtualmachineinstances.kubevirt.io" if is_machine else "get */scale"
-                facts = OwnerFacts(migrates=False if is_machine else None, forbidden=permission)
-            self._unanswered[owner.api_version, owner.kind] = facts
+            facts = _facts_from(error, workload)
+            if facts.forbidden:
+                self._forbidden[*kind, workload.namespace] = facts
+            elif status_of(error) not in (404, 500):  # Those are about this one object.
+                self._unanswered[kind] = facts
             return facts
 
     def _read(self, workload: Workload, owner: Owner) -> OwnerFacts:
@@ -59,7 +60,7 @@ class Owners:
             return OwnerFacts()
         scope = f"/namespaces/{quote(workload.namespace, safe='')}" if own.get("namespaced") else ""
         path = f"{root}{scope}/{quote(str(own['name']), safe='')}/{quote(workload.name, safe='')}"
-        if owner.kind == _VIRTUAL_MACHINE:
+        if workload.may_migrate:
             return OwnerFacts(migrates=_can_migrate(self._client.get(path, f"get {workload}", _ATTEMPTS)))
         if not any(each.get("name") == f"{own['name']}/scale" for each in resources):
             return OwnerFacts()
@@ -79,6 +80,19 @@ class Owners:
                 [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
             )
         return self._resources[root]
+
+
+def _facts_from(error: ClusterError, workload: Workload) -> OwnerFacts:
+    match status_of(error):
+        case 404:
+            return OwnerFacts(doubt="it does not exist", gone=True)
+        case 403 if workload.may_migrate:
+            return OwnerFacts(migrates=False, forbidden="get virtualmachineinstances.kubevirt.io")
+        case 403:
+            return OwnerFacts(forbidden="get */scale")
+        case 500 if "the spec replicas field" in str(error):  # So the API server says that the field is unset.
+            return OwnerFacts()
+    return OwnerFacts(doubt=str(error))
 
 
 class _Spec(msgspec.Struct, rename="camel"):

@@ -71,7 +71,8 @@ def surge(client: Client, move: Move, last_look: LastLook) -> Answer:
         if isinstance(cause := error.__cause__, StatusError) and cause.reply.was_denied:
             return Answer("blocked", Reason("denied", cause.reply.message))
         # Only a plain refusal of the one attempt proves that nothing was changed.
-        unsure = len(patches_sent) > (status_of(error) in (400, 401, 403, 422))
+        refused_at_once = len(patches_sent) == 1 and status_of(error) in (400, 401, 403, 422)
+        unsure = bool(patches_sent) and not refused_at_once
         return Answer("failed", Reason("surge-failed", _with_hint(error, "surge")), unsure=unsure)
     return obstacles[0] if obstacles else Answer("evicted")
 

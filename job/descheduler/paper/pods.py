@@ -47,9 +47,11 @@ def replacement_for(
     if restart or EVICTION_IN_PROGRESS in annotations:
         kept = {key: value for key, value in annotations.items() if key != EVICTION_IN_PROGRESS}
         annotations = Labels(kept | ({RESTARTED_AT: restart.value} if restart else {}))
+    # An operator that labels a pod with its name, so that a Service can select it, must use that name again.
+    keeps_name = workload.keeps_pod_names or pod.name in pod.labels.values()
     return structs.replace(
         pod,
-        name=f"{owner.name}-(new-{serial_number})" if owner and not workload.keeps_pod_names else pod.name,
+        name=f"{owner.name}-(new-{serial_number})" if owner and not keeps_name else pod.name,
         uid=f"{PAPER_UID_PREFIX}{serial_number}",
         node="",
         annotations=annotations,

@@ -14,7 +14,7 @@ from descheduler.reasons import Reason
 # An agent sets one of these while it starts, and takes it off again.
 _START_UP_TAINT = re.compile(
     r".*/agent-not-ready|node\.cloudprovider\.kubernetes\.io/uninitialized|karpenter\.sh/unregistered"
-    r"|(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/.*"
+    r"|cni\.istio\.io/not-ready|(startup|ignore)-taint\.cluster-autoscaler\.kubernetes\.io/.*"
 )
 
 

@@ -46,9 +46,7 @@ def impacts_of(moves: Iterable[Move], ready_left: Mapping[Move, int | None] | No
         impact.moves.append(move)
         impact.fewest_ready = min(impact.fewest_ready, left)
         impact.goes_down |= move.pod.serving and left <= 0
-        for service in move.services if move.costs_a_ready_pod else ():
-            if service.replicas.ready <= 1:
-                impact.services_down[f"{move.pod.namespace}/{service.name}"] = None
+        impact.services_down |= dict.fromkeys(move.services_down)
     return sorted(
         found.values(),
         key=lambda each: (

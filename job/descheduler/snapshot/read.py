@@ -80,12 +80,12 @@ class Snapshot:
 
     def gaps(self, needs: Needs) -> Iterator[str]:
         """A warning for each kind that is needed and not here."""
-        if needs.ready_times and self.captured_at is not None and self.inventory.owners is None:
+        if needs.protects and self.captured_at is not None and self.inventory.owners is None:
             yield (
                 "an earlier release saved this snapshot, so it lacks restart policies, grace periods, minReadySeconds, "
                 "StatefulSets' strategies, custom resources' sizes and perhaps Services; save a new one"
             )
-        elif needs.ready_times and SERVICE not in self.inventory.objects:
+        elif needs.protects and SERVICE not in self.inventory.objects:
             yield "the snapshot has no Service objects, so no Service holds a pod back; add services to it"
         for kind, required in needs.further_kinds(self.inventory.objects.get(POD, ())).items():
             if kind not in self.inventory.objects and kind not in METRICS_KINDS + REFINING_KINDS:

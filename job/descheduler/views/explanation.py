@@ -89,7 +89,8 @@ def _verdict(pod: Pod, report: Report) -> str:
         verb, timing = "surges" if eviction.move.method == "surge" else "evicts", eviction.move.timing
         soak = f", and must stay so for {age(timing.soak)}" if timing and timing.soak else ""
         time = f" Its replacement has {age(timing.most_patience)} to become Ready{soak}." if timing else ""
-        return f"It goes: {eviction.move.plugin} {verb} it.{forecast}{time}"
+        down = "".join(f" The Service {name} GOES DOWN, with no pod Ready." for name in eviction.move.services_down)
+        return f"It goes: {eviction.move.plugin} {verb} it.{down}{forecast}{time}"
     details = (each.detail for each in report.decisions if each.pod.key == pod.key)
     if pod.terminating or any(detail and detail.code == "another-run" for detail in details):
         return "It is already leaving."

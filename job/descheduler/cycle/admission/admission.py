@@ -79,27 +79,23 @@ class Admission:
         replicas = self._headcount.of_workload(workload)
         surges = state.disruption.lone_replica == "Surge" and replicas.wanted == 1 and pod.serving
         method: Method = "surge" if surges and not why_no_surge(self._projection.cluster, pod) else "evict"
-        reason = as_reason(eviction.reason, plugin)
         # KubeVirt marks every machine's pod so. The machine itself says whether it can migrate, if it may be asked.
-        marked = REQUEST_EVICT_ONLY in pod.annotations and len(workload.live) == 1 and method == "evict"
-        migrates = marked and state.settings.disruption is not None and workload.facts.migrates is not False
-        services = self._headcount.of_services(pod) if pod.serving else ()
-        return self._timed(
-            Move(
-                pod,
-                workload,
-                profile,
-                plugin,
-                reason,
-                eviction.goal,
-                self.wave,
-                state.now(),
-                replicas,
-                method,
-                services=services,
-                migrates=migrates,
-            )
+        marked = workload.may_migrate and REQUEST_EVICT_ONLY in pod.annotations and len(workload.live) == 1
+        move = Move(
+            pod=pod,
+            workload=workload,
+            profile=profile,
+            plugin=plugin,
+            reason=as_reason(eviction.reason, plugin),
+            goal=eviction.goal,
+            wave=self.wave,
+            at=state.now(),
+            replicas=replicas,
+            method=method,
+            services=self._headcount.of_services(pod) if pod.serving else (),
+            migrates=marked and state.settings.disruption is not None and workload.facts.migrates is not False,
         )
+        return self._timed(move)
 
     def recount(self, workload: Workload) -> None:
         self._headcount.recount(workload)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
+from descheduler.cluster.pod import Pod
 from descheduler.cycle.admission.headcount import Headcount
 from descheduler.cycle.admission.rule import AskAgain, Refusal, Rule
 from descheduler.cycle.admission.surge import why_no_surge
@@ -42,17 +43,22 @@ class Availability(Rule):
     def _services_refusal(self, move: Move, service: ServiceCounts) -> Refusal | None:
         if service.replicas.wanted > 1:
             returning = self._table.paced_by_service[move.pod.namespace, service.name]
-            return self._shortage("service", f"the Service {service.name}", move, service.replicas, returning)
+            unready = self._headcount.an_unready_pod_of(service.service)
+            return self._shortage("service", f"the Service {service.name}", move, service.replicas, returning, unready)
         if self._state.disruption.lone_replica == "Evict":
             return None
         return Refusal(Reason("only-endpoint", f"it is the only pod of the Service {service.name}"), concerns="pod")
 
-    def _shortage(self, code: str, who: str, move: Move, counts: ReplicaCounts, returning: int) -> Refusal | None:
+    def _shortage(
+        self, code: str, who: str, move: Move, counts: ReplicaCounts, returning: int, unready: Pod | None = None
+    ) -> Refusal | None:
         wanted, ready, unproven = counts
         needed = max(1, wanted - self._state.disruption.allowed_down(wanted))
         if ready - unproven - self._headcount.is_available(move.pod) >= needed:
             return None
         why = f"{who} has {ready} of {wanted} pods Ready, and must keep {needed}"
+        if unready:
+            why += f"; its pod {unready.name} is not Ready"
         if unproven:
             why += f"; {unproven} of them only just became Ready, and so can't be counted on"
         later = AskAgain.AFTER_OTHER_MOVES if ready + returning > needed else AskAgain.NEVER

@@ -28,23 +28,22 @@ class Exemptions(Rule):
                 return Reason("opted-out", f'it is annotated {key}: "{value}"')
         if PREFER_NO_EVICTION in pod.annotations:
             return Reason("opted-out", f"it is annotated {PREFER_NO_EVICTION}")
-        if (value := pod.annotations.get(DO_NOT_DISRUPT, "")) and (
-            until := self._end_of(value, pod)
-        ) > self._state.now():
-            return Reason(
-                "opted-out", f'it is annotated {DO_NOT_DISRUPT}: "{value}", which lasts until {rfc3339(until)}'
-            )
+        if (value := pod.annotations.get(DO_NOT_DISRUPT, "")).lower() not in ("", "false") and (
+            how_long := self._how_long_it_lasts(value, pod)
+        ):
+            return Reason("opted-out", f'it is annotated {DO_NOT_DISRUPT}: "{value[:100]}", which {how_long}')
         for taint in self._state.projection.cluster.nodes.by_name[pod.node].taints:
             if taint.key in _DRAINING_TAINTS:
                 return Reason("autoscaler-draining", f"an autoscaler is already draining its node ({taint.key})")
         return None
 
-    def _end_of(self, duration: str, pod: Pod) -> float:
-        """It counts from the pod's start. Text that is no duration, such as "false", asks for nothing."""
+    def _how_long_it_lasts(self, duration: str, pod: Pod) -> str | None:
+        """None once it has run out. Whoever wrote something unreadable, such as "3d", still wanted the pod to stay."""
         try:
-            return (pod.started or self._state.now()) + parse_duration(duration[:100])
+            until = (pod.started or self._state.now()) + parse_duration(duration[:100])
         except ValueError:
-            return 0
+            return 'is no duration such as "72h", and so is taken as "true"'
+        return f"lasts until {rfc3339(until)}" if until > self._state.now() else None
 
 
 def _held_back(move: Move) -> Reason | None:
@@ -57,10 +56,11 @@ def _held_back(move: Move) -> Reason | None:
 def _interrupted(move: Move) -> Reason | None:
     pod, workload = move.pod, move.workload
     who = f"{workload.kind} {workload.name}"
-    if pod.runs_to_completion and not move.migrates:
-        return Reason("job", f"it runs to completion for {who}, and its work would be lost")
-    if not (pod.status.ready or pod.status.restarts) and pod.status.phase in ("Pending", "Running"):
-        return Reason("starting", "it is still starting: not yet Ready, and never restarted")
     if pod.belongs_to_its_node:
         return Reason("node-agent", f"it belongs to its node, where {who} would only start it again")
+    if pod.runs_to_completion and not move.migrates:
+        what = f"{who} can't migrate" if workload.may_migrate else f"it runs to completion for {who}"
+        return Reason("job", f"{what}, and its work would be lost")
+    if pod.status.may_be_starting:
+        return Reason("starting", "it may still be starting: it is not Ready, and not crashing")
     return Reason("rollout", f"{who} is in a rollout") if workload.is_rolling_out else None

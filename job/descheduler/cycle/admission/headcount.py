@@ -1,9 +1,11 @@
 """How many pods a workload or a Service wants, and how many of them can be counted on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import reduce
+from operator import and_
 
-from descheduler.cluster.changes import name_of
+from descheduler.cluster.changes import Name, name_of
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.objects import Service
 from descheduler.cluster.pod import Pod
@@ -19,11 +21,14 @@ class Headcount:
     def __init__(self, state: CycleState) -> None:
         self._state, self._table = state, state.table
         self._counted: dict[Workload | Service, ReplicaCounts] = {}
-        self._keys_of_own_services: dict[Workload, set[frozenset[str]]] = {}
+        self._keys_of_own_services: dict[Workload, Counter[frozenset[str]]] = {}
+        self._wanted_without_pods: Counter[Name] | None = None
+        self._unready: dict[Service, Pod | None] = {}
         self._wave_began = state.began
 
     def begin_wave(self) -> None:
         self._counted, self._keys_of_own_services, self._wave_began = {}, {}, self._state.now()
+        self._wanted_without_pods, self._unready = None, {}
 
     def recount(self, workload: Workload) -> None:
         """Its size has become known. None of its pods has gone in this wave, but its Services may have lost others."""
@@ -46,6 +51,12 @@ class Headcount:
             if self._counted[service].wanted > 1 or not self._is_one_of_its_pods_own(service, pod):
                 found.append(ServiceCounts(service, self._less_this_waves(service)))
         return tuple(found)
+
+    def an_unready_pod_of(self, service: Service) -> Pod | None:
+        if service not in self._unready:
+            counted = (pod for pod in self._cluster.behind(service) if pod.live and not pod.runs_to_completion)
+            self._unready[service] = next((pod for pod in counted if not pod.serving), None)
+        return self._unready[service]
 
     def is_available(self, pod: Pod) -> bool:
         """A crash loop is Ready now and then, so a pod that has restarted must have soaked since."""
@@ -82,8 +93,12 @@ class Headcount:
     def _expected_by_budgets(self, pods: list[Pod]) -> int:
         """A budget may span several workloads, so the others' pods are taken off what it expects."""
         own, expected = set(pods), [0]
-        for budget in self._cluster.budgets_of(pods[0]) if pods else ():
-            selected = self._cluster.selected(budget.metadata.namespace, budget.spec.selector)
+        for budget in {name_of(each): each for pod in pods for each in self._cluster.budgets_of(pod)}.values():
+            namespace, selector = budget.metadata.namespace, budget.spec.selector
+            waiting = (pod for pod in self._cluster.unscheduled if pod.namespace == namespace)
+            selected = self._cluster.selected(namespace, selector) + [
+                pod for pod in waiting if selector and selector.matches(pod.labels)
+            ]
             expected.append(budget.status.expected_pods - sum(pod not in own for pod in selected))
         return max(expected)
 
@@ -91,27 +106,42 @@ class Headcount:
         """What each workload wants that it selects whole, and of the others the pods that it selects."""
         selected: dict[Workload, list[Pod]] = defaultdict(list)
         for pod in self._cluster.behind(service):
-            selected[self._state.workloads.of(pod)].append(pod)
-        wanted = 0
+            if pod.serving or not pod.runs_to_completion:  # A Job's pod may share the labels, and never serve.
+                selected[self._state.workloads.of(pod)].append(pod)
+        wanted = self._wanted_by_workloads_without_pods()[name_of(service)]
         for workload, pods in selected.items():
             is_whole = len(pods) >= sum(pod.active for pod in workload.pods)
             wanted += self.of_workload(workload).wanted if is_whole else sum(not self._table.takes(pod) for pod in pods)
         return max(wanted, self._table.wanted_by_services.get(name_of(service), 0))
 
+    def _wanted_by_workloads_without_pods(self) -> Counter[Name]:
+        if self._wanted_without_pods is None:
+            self._wanted_without_pods = Counter()
+            for workload, labels in self._state.workloads.without_pods():
+                for service in self._cluster.services_selecting(workload.namespace, labels):
+                    self._wanted_without_pods[name_of(service)] += workload.declared_replicas or 0
+        return self._wanted_without_pods
+
     def _is_one_of_its_pods_own(self, service: Service, pod: Pod) -> bool:
-        workload = self._state.workloads.of(pod)
+        """A pod that has more such Services than its siblings is singled out, as a primary is."""
+        workload, keys = self._state.workloads.of(pod), frozenset(service.spec.selector)
         if workload not in self._keys_of_own_services:
             own = [self._keys_that_select_only(each, len(workload.live)) for each in workload.live.values()]
-            self._keys_of_own_services[workload] = set.intersection(*own) if len(own) > 1 else set()
-        return frozenset(service.spec.selector) in self._keys_of_own_services[workload]
+            self._keys_of_own_services[workload] = reduce(and_, own) if len(own) > 1 else Counter()
+        of_each_pod = self._keys_of_own_services[workload][keys]
+        return of_each_pod > 0 and self._keys_that_select_only(pod, len(workload.live))[keys] == of_each_pod
 
-    def _keys_that_select_only(self, pod: Pod, pod_count: int) -> set[frozenset[str]]:
-        """Of two pods, a primary and its standby each have a Service too. So there it must select by the pod's name."""
-        name, found = {pod.name, pod.name.rpartition("-")[2]}, set()
+    def _keys_that_select_only(self, pod: Pod, pod_count: int) -> Counter[frozenset[str]]:
+        """Of the Services that select by the pod's name, or by something else that is not its role.
+
+        With two pods that can't be told: a primary and its standby each have a Service, under whatever label.
+        """
+        name, found = {pod.name, pod.name.rpartition("-")[2]}, Counter[frozenset[str]]()
         for service in self._cluster.services_of(pod):
             selector = service.spec.selector
-            if (pod_count > 2 or not name.isdisjoint(selector.values())) and all(
+            by_role = pod_count <= 2 or any(key.lower().endswith("role") for key in selector)
+            if (not by_role or not name.isdisjoint(selector.values())) and all(
                 each is pod or each.terminating for each in self._cluster.behind(service)
             ):
-                found.add(frozenset(selector))
+                found[frozenset(selector)] += 1
         return found

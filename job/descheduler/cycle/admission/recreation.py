@@ -21,8 +21,10 @@ class Recreation(Rule):
         who = f"{workload.kind} {workload.name}"
         if doubt := workload.facts.doubt:
             return Refusal(Reason("owner-unknown", f"{who} can't be relied on: {doubt}"))
-        if workload.own and workload.own.metadata.deletion_timestamp:
+        if workload.is_being_deleted:
             return Refusal(Reason("not-recreated", f"{who} is being deleted"))
+        if not workload.wants_a_pod_like(pod):
+            return Refusal(Reason("not-recreated", f"{who} is being scaled down, and would not recreate it"))
         needed_first = workload.pods_needed_first(pod)
         if needed_first is None:
             return None

@@ -145,8 +145,8 @@ def _with_replacement(move: MoveRecord, new: Pod | None, objection: Callable[[st
 
 def _excuse(move: MoveRecord, workload: Workload, new: Pod | None, overdue: bool) -> str | None:
     """Evidence that its owner has changed the workload meanwhile, so that no replacement is owed."""
-    own, declared = workload.own, workload.declared_replicas
-    if move.had_object and (own is None or own.metadata.deletion_timestamp):
+    declared = workload.declared_replicas
+    if workload.is_being_deleted or (move.had_object and workload.own is None):
         return "its workload was deleted meanwhile"
     others = len(workload.live) - (move.uid in workload.live)
     if new is None and declared is not None and declared < move.wanted and others >= declared:

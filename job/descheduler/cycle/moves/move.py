@@ -83,6 +83,12 @@ class Move:
         return self.pod.serving and not self.starts_new_pod_first
 
     @property
+    def services_down(self) -> list[str]:
+        """The Services, as NAMESPACE/NAME, whose last Ready pod it takes."""
+        last = (each for each in self.services if self.costs_a_ready_pod and each.replicas.ready <= 1)
+        return [f"{self.pod.namespace}/{each.name}" for each in last]
+
+    @property
     def restart(self) -> Restart:
         return Restart(rfc3339(self.at), self.pod.annotations.get(RESTARTED_AT))
 

@@ -47,7 +47,7 @@ class MoveTable:
         self.charged: Counter[Hashable] = Counter()
         self.charged_in_wave: Counter[Hashable] = Counter()
         self.wanted_by_services: dict[Name, int] = {}
-        """The most pods that each Service wanted when any of the open moves began. `begin_wave` works it out."""
+        """The most pods that each Service wanted when any open or failed move began. `begin_wave` works it out."""
         self.claimed: dict[str, set[str]] = defaultdict(set)
         """For each workload, the names of the pods that some move took or has as its replacement."""
         self.moves_of_others: frozenset[MoveId] = frozenset()
@@ -89,7 +89,7 @@ class MoveTable:
     def begin_wave(self) -> None:
         self.charged_in_wave.clear()
         self.wanted_by_services = {}
-        for row in self.open.values():
+        for row in (*self.open.values(), *(row for row in self.ended if row.record.failed)):
             for name, wanted in row.record.services.items():
                 key = row.workload.namespace, name
                 self.wanted_by_services[key] = max(wanted, self.wanted_by_services.get(key, 0))

@@ -74,7 +74,7 @@ class Pipeline:
             kinds=frozenset(kinds),
             placement_queries=surges,
             history=settings.keeps_history,
-            ready_times=settings.disruption is not None,
+            protects=settings.disruption is not None,
         )
         needs |= Needs(service_outages=on_paper or settings.disruption is not None)
         for slot in self._slots():

@@ -42,6 +42,7 @@ def _on_plugin(name: str, args: Any, settings: Settings) -> Iterator[str]:
     elif (
         name == "HighNodeUtilization"
         and settings.placement.scoring == "LeastAllocated"
+        and "MostAllocated" not in settings.placement.schedulers.values()
         and not settings.placement.steer
     ):
         yield "the default scheduler spreads evicted pods straight back; set placement.steer, or scoring if yours packs"
