@@ -24,11 +24,12 @@ mkdir -p "$PAGES"
 descheduler diff "$cluster" -o html -- "$old" "$POLICY" >"$PAGES/diff.html" || true
 descheduler simulate "$cluster" -o html -- "$POLICY" >"$PAGES/simulation.html" || true
 descheduler simulate "$cluster" -o markdown -- "$POLICY" >"$work/simulation.md" || true
+verdict=$(grep -m 1 -E '^(> )?[*]{2}' "$work/simulation.md" || true)
 {
     echo "$MARKER"
     cat "$work/diff.md"
     # Only its verdict, so that the comment stays within GitHub's limit. The attached pages have the rest.
-    printf '\n%s The run has both in full, as pages, among its artifacts.\n' "$(sed -n 3p "$work/simulation.md")"
+    printf '\n%s The run has both in full, as pages, among its artifacts.\n' "$verdict"
 } | tee -a "$GITHUB_STEP_SUMMARY" >"$work/comment.md"
 
 post() {

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from descheduler.cluster.objects import POD, OwnerFacts
-from descheduler.views import markdown
-from descheduler.views.plan import plan_page
+from descheduler.views.markdown import as_markdown
+from descheduler.views.plan import plan_review
+from descheduler.views.text import as_page
 from tests.support import builders as b
 from tests.support.paper import cluster_of, going, plan, staying
 from tests.support.theatre import NEVER_READY, Theatre
@@ -109,7 +110,7 @@ def test_a_primary_that_may_be_evicted_goes_last_and_its_service_goes_down():
     report = retire(database("n1", "n1", "n1"), loneReplica="Evict")
     assert going(report)[0] != "db-0"
     assert report.as_json()["workloads"][0]["servicesDown"] == ["shop/db-rw"]
-    for text in (plan_page(report).plain(), markdown.plan(report)):
+    for text in (as_page(plan_review(report)).plain(), as_markdown(plan_review(report))):
         assert "1 Service GOES DOWN, with no pod Ready: shop/db-rw." in text
 
 

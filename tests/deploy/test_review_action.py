@@ -51,8 +51,8 @@ def review(cli):
 def test_the_diff_is_posted_or_replaces_the_earlier_comment(cli, review, earlier, call):
     assert review(b.restart_policy(), earlier).returncode == 0
     assert call in (cli.folder / "posted").read_text()
-    assert "1 newly evicted, 0 no longer evicted" in (cli.folder / "summary").read_text()
-    assert "The policy settles after 1 cycle and 2 moves" in (cli.folder / "summary").read_text()
+    assert "1 newly evicted, 1 unchanged" in (cli.folder / "summary").read_text()
+    assert "**OUTAGE. The policy settles after 1 cycle and 2 moves" in (cli.folder / "summary").read_text()
     assert sorted(page.name for page in (cli.folder / "pages").iterdir()) == ["diff.html", "simulation.html"]
 
 

@@ -31,6 +31,10 @@ def test_a_pool_is_retired_in_one_run_and_no_workload_dips_below_its_share(stage
     assert (ended.code, ends(ended), stage.places()["old"]) == (0, ["ready"] * 13, 3)
     assert stage.fewest_serving == {"web": 7, "api": 1, "lone": 1, "quorum": 2, "trainer": 2}
     assert {pod: result.replace("planned", "evicted") for pod, result in planned.results().items()} == ended.results()
+    for moment, breaking in (("before", 16), ("after", 3)):
+        seen, foreseen = (each.json["figures"][moment] for each in (ended, planned))
+        assert seen["podsBreakingRules"] == foreseen["podsBreakingRules"] == breaking
+    assert ended.json["figures"]["afterIsForecast"] is False
     assert [row["wave"] for row in ended.json["evictions"] if row["result"] == "evicted"][:2] == [1, 2]
     whole = [each for each in stage.plane.audit() if "fieldSelector" not in each["requestURI"]]
     lists = [each["objectRef"]["resource"] for each in whole if each["verb"] == "list"]

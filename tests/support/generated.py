@@ -1,5 +1,7 @@
 """Random clusters and policies from a seed, for tests against real servers, where nothing can shrink."""
 
+from descheduler.cluster.constraints import Taint
+from descheduler.paper.suppositions import WhatIf
 from tests.support import builders as b
 
 APPS, ZONES, NAMESPACES = ("web", "api", "db", "cache", "queue", "cron"), ("a", "b", "c"), ("shop", "data")
@@ -128,3 +130,13 @@ def random_policy(rng):
     limits = {key: most for key, most in limits.items() if rng.random() < 0.3}
     placement = {"mode": rng.choice(["Report", "Enforce", "Disabled"])}
     return b.policy(*map(profile, "ab"[: rng.randint(1, 2)]), placement=placement, **limits)
+
+
+def random_what_if(rng, objects):
+    names = [each["metadata"]["name"] for each in objects if each["kind"] == "Node"]
+    taint = Taint("x", "y", rng.choice(["NoExecute", "NoSchedule"]))
+    return WhatIf(
+        lose=tuple(rng.sample(names, rng.randint(0, 2))),
+        taint=tuple((name, taint) for name in rng.sample(names, rng.randint(0, 2))),
+        add=((rng.randint(1, 2), rng.choice(names)),) * rng.randint(0, 1),
+    )

@@ -12,7 +12,9 @@ from descheduler.policy.load import check_policy_file
 from descheduler.report.report import Report
 from descheduler.runner.paper_cluster import PaperRun, StartingPoint
 from descheduler.snapshot.read import parse_snapshot
-from tests.support.builders import NOW, flatten
+from tests.support.builders import NOW, ago, flatten
+
+SNAPSHOT_HEADER = {"version": 1, "capturedAt": ago(0), "kinds": ["PodDisruptionBudget"]}
 
 
 def as_list(objects, **rest):
@@ -50,8 +52,10 @@ def plan(objects, policy, watch=None, **options):
 
 def plan_with_outlook(objects, policy):
     run = paper_run(objects, policy)
-    run.remember_nodes()
-    return cycle(run), run.outlook()
+    journal = Journal("plan", "policy.yaml")
+    journal.add(PolicyRead("", run.policy.settings))
+    outlook = run.measured(lambda: run.cycle(journal))
+    return Report(journal), outlook
 
 
 def staying(report):

@@ -166,3 +166,21 @@ def test_the_runs_of_a_cron_job_share_their_series_and_show_failures_and_dry_run
     assert attributes(dry["descheduler_pods_evicted_total"].sum.data_points[0])["result"] == "dry-run"
     first, second = (attributes(request.resource_metrics[0].resource) for request in collector.metrics)
     assert first == second
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_run_reports_what_it_improved_in_its_json_and_its_metrics(plane, run, collector, flags):
+    plane.add(b.node("n1", taints=["old"]), b.node("n2"), b.replicas("web", "n1", "n1", "n2", cpu="1"))
+    figures = run(b.policy(RemovePodsViolatingNodeTaints={}), *flags, env=collector.environment()).json["figures"]
+    metrics = pushed(collector)
+    for key, name, values in (
+        ("podsBreakingRules", "pods_breaking_rules", (2, 0)),
+        ("fullestNodePercent", "fullest_node_percent", (50, 75)),
+        ("nodesInUse", "nodes_in_use", (2, 1)),
+        ("podsPending", "pods_pending", (0, 0)),
+    ):
+        points = metrics[f"descheduler_last_cycle_{name}"].gauge.data_points
+        by_moment = {attributes(point)["moment"]: point.as_int or point.as_double for point in points}
+        assert (figures["before"][key], figures["after"][key]) == values
+        assert (by_moment["before"], by_moment["after"]) == values
+    assert figures["afterIsForecast"] is True

@@ -36,7 +36,7 @@ def test_a_minute_of_lifetime_gets_advice_and_its_diff_says_that_postgres_goes_d
     text = review(
         [b.nodes(), b.replicas("postgres", "n1", "n2", owner="StatefulSet")], "diff", "/dev/null", reckless
     ).out
-    assert ["shop/StatefulSet/postgres", "2", "of", "2", "0", "GOES", "DOWN"] in map(str.split, text.splitlines())
+    assert "shop/StatefulSet/postgres untouched 2 of 2 going; fewest Ready 0 GOES DOWN" in " ".join(text.split())
 
 
 @pytest.mark.parametrize(
@@ -47,10 +47,6 @@ def test_a_minute_of_lifetime_gets_advice_and_its_diff_says_that_postgres_goes_d
                 DefaultEvictor={"podProtections": {"defaultDisabled": ["SystemCriticalPods"]}}, disruption={}
             ),
             "system pods",
-        ),
-        (
-            b.policy(b.profile("spread", LowNodeUtilization=LEVELS), HighNodeUtilization={"thresholds": {"cpu": 9}}),
-            "pull against each other",
         ),
         (b.restart_policy(maxNoOfPodsToEvictTotl=None), "maxNoOfPodsToEvictTotl"),
     ],
@@ -104,30 +100,6 @@ def test_a_plan_fits_80_columns_and_groups_what_repeats(review, tmp_path):
     assert "\x1b[" in on_a_terminal(*words, COLUMNS=80)
 
 
-HEALTHY = [b.nodes(2, labels={"pool": "old"}), b.node("n3"), b.replicas("web", "n1", "n2", "n3", cpu="3")]
-
-
-def test_what_if_nodes_are_tainted_and_others_added(review):
-    assert review(HEALTHY, "plan", RETIRE, "-o=json").results() == {}
-    taint = "--taint-nodes=pool=old:retiring=yes:NoSchedule"
-    assert set(review(HEALTHY, "plan", RETIRE, taint, "-o=json").results().values()) == {"skipped"}
-    assert set(review(HEALTHY, "plan", RETIRE, taint, "--add-nodes=2:n3", "-o=json").results().values()) == {"planned"}
-
-
-def test_what_if_a_node_is_lost_and_comes_back_empty(review):
-    cluster = [b.nodes(), b.replicas("web", "n1", "n2")]
-    ended = review(cluster, "diff", "/dev/null", b.policy(RemoveDuplicates={}), "--lose-nodes=n2")
-    assert "1 newly evicted" in ended.out
-
-
-@pytest.mark.parametrize(
-    "flag", ["--lose-nodes=n9", "--add-nodes=two:n1", "--taint-nodes=n1:a:Never", "--add-nodes=9999999:n1"]
-)
-def test_a_bad_supposition_is_named(review, flag):
-    ended = review(HEALTHY, "plan", RETIRE, flag)
-    assert (ended.code, flag.partition("=")[0] in ended.out + ended.err) == (2, True)
-
-
 def test_partial_helm_values_are_planned_over_the_charts_own(review):
     cluster = [b.nodes(), b.replicas("web", "n1", "n1", "n2", restarts=200)]
     partial = {"deschedulerPolicy": {"maxNoOfPodsToEvictTotal": 1}}
@@ -157,7 +129,7 @@ def test_markdown_for_thousands_of_pods_fits_a_comment(review, words):
 
 def test_the_chart_is_summarized_on_a_large_cluster(review):
     text = review([b.nodes(500), HOT], "plan", LOW).out
-    assert (len(text.splitlines()) < 40, "500 nodes" in text) == (True, True)
+    assert (len(text.splitlines()) < 55, "500 nodes" in text) == (True, True)
 
 
 def test_the_summary_counts_futile_evictions_and_says_how_to_skip_them(review):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -41,6 +41,8 @@ class PaperCluster(Feed, Actions):
         self._replaced: list[tuple[Pod, Pod]] = []
         self._surged: dict[str, Pod] = {}
         """The pod that stops when each of these, by its key, becomes Ready."""
+        self.times_moved: dict[str, int] = {}
+        """For each replacement, by its key: how many moves have led to it."""
         self._may_schedule = False
         for move in self.history.contents.moves.values():
             if move.outcome == UNDECIDED and move.sent_at + max(move.patience, move.most_patience) > now:
@@ -65,6 +67,11 @@ class PaperCluster(Feed, Actions):
         self._budgets_spent.update(map(charge_for, budgets))
         self._after(0, partial(self._begin, move))
         return Answer("planned")
+
+    def replay(self, moves: Iterable[Move]) -> None:
+        """Moves that a real cluster has accepted."""
+        for move in moves:
+            self._after(0, partial(self._begin, move))
 
     def take_back(self, workload: Workload, restart: Restart) -> str | None:
         for pod in workload.live.values():
@@ -99,16 +106,21 @@ class PaperCluster(Feed, Actions):
         carry_measurements_along(self._projection.cluster, self._replaced)
         self._replaced = []
 
-    def recreate(self, pods: list[Pod]) -> None:
+    def recreate(self, pods: list[Pod]) -> list[Pod]:
         """These pods are lost, and their controllers make new ones, which wait for the scheduler.
 
         The new pods are as old as the lost ones, or `minPodAge` would hide what the policy makes of them.
+        Returns the pods that nothing recreates.
         """
+        gone = []
         for pod in pods:
             self._edits.replace_pod(pod, None)
             if pod.live and pod.controller and not pod.belongs_to_its_node:
                 self._create(pod, pod.created or self._now)
+            else:
+                gone.append(pod)
         self._projection.apply(self._edits.take())
+        return gone
 
     def _as_its_siblings_did(self, pod: Pod) -> Behaviour:
         if not self._settings.follows_moves:
@@ -157,6 +169,7 @@ class PaperCluster(Feed, Actions):
         new = replacement_for(old, cluster.workloads.of(old), cluster.inventory.paper_pods, created, restart)
         self._edits.replace_pod(None, new)
         self._replaced.append((old, new))
+        self.times_moved[new.key] = self.times_moved.get(old.key, 0) + 1
         self._may_schedule = True
         return new
 

@@ -1,33 +1,43 @@
-"""Cycle after cycle on paper: whether a policy settles, and where."""
+"""What came of running cycle after cycle on paper: whether a policy settles, and where."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from descheduler.cluster.quantity import CPU, MEMORY, PODS
-from descheduler.cluster.workload import Workload
-from descheduler.cycle.admission.backoffs import BACKOFF_CODE, BREAKER_CODE
-from descheduler.cycle.admission.windows import WINDOW_CODE
-from descheduler.cycle.history.contents import Contents
 from descheduler.cycle.moves.move import Move
 from descheduler.paper.outlook import NodeState, Outlook
-from descheduler.policy.duration import parse_duration
-from descheduler.policy.loaded import Policy
-from descheduler.report.impact import Impact, impacts_of
+from descheduler.report.impact import impacts_of
 from descheduler.report.report import Report
+
+Ending = Literal["settles", "keepsMoving", "unfinished", "failed"]
+# A second move may just mend what the first began. A third shows that a pod has no place where it is left alone.
+_RESTLESS_FROM_MOVE = 3
 
 
 def moves_of(report: Report) -> list[Move]:
     return [decision.move for decision in report.decisions if decision.goes]
 
 
+class Restless(NamedTuple):
+    plugins: list[str]
+    every_seconds: float
+    by_design: bool
+
+
 @dataclass(frozen=True)
 class Simulation:
     reports: list[Report]
     """One for each cycle that ran, the last quiet one included."""
+    starts: list[float]
+    """When each began, in seconds from the start."""
     outlook: Outlook
-    settles: bool
+    ended_quietly: bool
+    times_moved: Mapping[str, int]
+    rotation: Mapping[str, float]
+    """The workloads whose pods will come of age after the last cycle, each with how often."""
 
     @cached_property
     def moves(self) -> list[Move]:
@@ -37,20 +47,26 @@ class Simulation:
     def busy_cycles(self) -> int:
         return max((number for number, report in enumerate(self.reports, 1) if moves_of(report)), default=0)
 
-    @cached_property
-    def impacts(self) -> list[Impact]:
-        return impacts_of(self.moves)
+    @property
+    def ending(self) -> Ending:
+        if any(report.problems or report.bug for report in self.reports):
+            return "failed"
+        return "keepsMoving" if self.restless else "settles" if self.ended_quietly else "unfinished"
 
     @cached_property
-    def restless(self) -> dict[Workload, list[str]]:
-        """The workloads whose replacements were moved again in the later cycles, with the plugins that moved them."""
-        later = [move for report in self.reports[len(self.reports) // 2 :] for move in moves_of(report)]
-        moved_again = {move.workload for move in later if move.pod.is_on_paper and not self.settles}
-        plugins: dict[Workload, set[str]] = defaultdict(set)
-        for move in later:
-            if move.workload in moved_again:
-                plugins[move.workload].add(move.plugin)
-        return {workload: sorted(names) for workload, names in sorted(plugins.items(), key=lambda item: str(item[0]))}
+    def restless(self) -> dict[str, Restless]:
+        """The workloads that keep moving: by age, or because the same pod is moved again and again to the end."""
+        found = {name: Restless(["PodLifeTime"], seconds, by_design=True) for name, seconds in self.rotation.items()}
+        later: dict[str, list[tuple[float, Move]]] = defaultdict(list)
+        for start, report in list(zip(self.starts, self.reports, strict=True))[len(self.reports) // 2 :]:
+            for move in moves_of(report):
+                later[str(move.workload)].append((start, move))
+        for name, moves in () if self.ended_quietly else later.items():
+            if any(self.times_moved.get(move.pod.key, 0) + 1 >= _RESTLESS_FROM_MOVE for _, move in moves):
+                starts, plugins = sorted({start for start, _ in moves}), sorted({move.plugin for _, move in moves})
+                every = (starts[-1] - starts[0]) / (len(starts) - 1) if len(starts) > 1 else self.starts[-1] / 2
+                found[name] = Restless(plugins, every, by_design=plugins == ["PodLifeTime"])
+        return dict(sorted(found.items()))
 
     @property
     def exit_code(self) -> int:
@@ -62,42 +78,32 @@ class Simulation:
 
         reports, before, after = [report.as_json() for report in self.reports], self.outlook.before, self.outlook.after
         return {
-            "settles": self.settles,
+            "settles": self.ending == "settles",
+            "verdict": self.ending,
             "cycles": [
-                {
-                    "evictions": len(moves_of(report)),
-                    **({"duration": report.duration.as_json()} if report.duration else {}),
-                }
-                for report in self.reports
+                {"evictions": len(moves_of(report)), "startsAfterSeconds": round(start)}
+                | ({"duration": report.duration.as_json()} if report.duration else {})
+                for report, start in zip(self.reports, self.starts, strict=True)
             ],
-            "restless": [{"workload": str(workload), "plugins": names} for workload, names in self.restless.items()],
-            "workloads": [impact.as_json() for impact in self.impacts],
+            "restless": [
+                {
+                    "workload": name,
+                    "plugins": each.plugins,
+                    "everySeconds": round(each.every_seconds),
+                    "byDesign": each.by_design,
+                }
+                for name, each in self.restless.items()
+            ],
+            "workloads": [impact.as_json() for impact in impacts_of(self.moves)],
             "nodes": [
                 {"name": name, "before": requested(before[name]), "after": requested(after[name])} for name in before
             ],
             "nodesFreed": self.outlook.freed,
-            **{key: reports[0][key] for key in ("policy", "snapshot", "whatIf") if key in reports[0]},
+            **{
+                key: reports[-1][key]
+                for key in ("policy", "snapshot", "whatIf", "whatIfEffects", "figures", "leftWrong")
+                if key in reports[-1]
+            },
             "warnings": list(dict.fromkeys(text for report in reports for text in report["warnings"])),
             "failures": [failure for report in reports for failure in report["failures"]],
         }
-
-
-def time_between_cycles(policy: Policy, interval: float) -> float:
-    """At least the longest `minPodAge`, or a cycle would look quiet only because the replacements are still young."""
-    filters = (each.args for profile in policy.profiles for each in profile.plugins["filter"])
-    return max([interval, *(parse_duration(getattr(args, "min_pod_age", None) or "0") for args in filters)])
-
-
-def when_time_lifts_a_refusal(report: Report, history: Contents, now: float) -> float | None:
-    """A cycle is not the last if a pod stayed only for a back-off or a closed window. Returns when the first ends."""
-    held = [decision for decision in report.decisions if decision.detail]
-    codes, moments = {decision.detail.code for decision in held if decision.detail}, list[float]()
-    if codes & {BACKOFF_CODE, BREAKER_CODE}:
-        workloads = {str(decision.move.workload) for decision in held}
-        moments += [each.until for name, each in history.backoffs.items() if name in workloads or BREAKER_CODE in codes]
-    if WINDOW_CODE in codes and report.settings.disruption:
-        pods = [decision.pod for decision in held if decision.detail and decision.detail.code == WINDOW_CODE]
-        for window in report.settings.disruption.windows:
-            if any(map(window.scope().__contains__, pods)):
-                moments += filter(None, [window.next_opening(now)])
-    return min((moment for moment in moments if moment > now), default=None)

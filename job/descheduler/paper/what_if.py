@@ -8,8 +8,10 @@ from descheduler.cluster.changes import Changes
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.constraints import HOSTNAME, NO_EXECUTE, Taint
 from descheduler.cluster.objects import NODE, POD, NodeCondition, NodeObject, NodeSpec
+from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import Labels
 from descheduler.cluster.selectors import parse_selector
+from descheduler.cycle.journal.entries import Supposed
 from descheduler.errors import InputError
 from descheduler.paper.cluster import PaperCluster
 from descheduler.paper.suppositions import WhatIf
@@ -17,9 +19,9 @@ from descheduler.placement.projection import Projection
 from descheduler.wording import did_you_mean, plural, some_of
 
 
-def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[str]:
+def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[Supposed]:
     """Changes the projection's cluster, and describes each change. Nodes are lost first, then added, then tainted."""
-    paper = PaperCluster(projection, now)
+    paper, were_serving = PaperCluster(projection, now), _serving_workloads(projection.cluster)
     if lost := sorted(
         {name for text in what_if.lose for name in _nodes_named(projection.cluster, text, "--lose-nodes")}
     ):
@@ -29,22 +31,32 @@ def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[str
     for text, taint in what_if.taint:
         yield _taint(projection, paper, _nodes_named(projection.cluster, text, "--taint-nodes"), taint)
     paper.settle(schedule=True)
+    if pending := tuple(str(pod) for pod in projection.cluster.unscheduled if pod.is_on_paper):
+        text = f"{plural(len(pending), 'pod')} then found no node, and would be Pending: {some_of(pending)}"
+        yield Supposed(text, pods_pending=pending)
+    if down := tuple(sorted(were_serving - _serving_workloads(projection.cluster))):
+        yield Supposed(f"{plural(len(down), 'workload')} then had no Ready pod: {some_of(down)}", workloads_down=down)
 
 
-def _lose(projection: Projection, paper: PaperCluster, names: list[str]) -> str:
+def _serving_workloads(cluster: Cluster) -> set[str]:
+    serving = (pod for pod in cluster.pods if pod.serving and not (pod.belongs_to_its_node or pod.runs_to_completion))
+    return set(map(str, {cluster.workloads.of(pod) for pod in serving}))
+
+
+def _lose(projection: Projection, paper: PaperCluster, names: list[str]) -> Supposed:
     as_read = {each.metadata.name: each for each in projection.cluster.inventory.objects[NODE]}
     down = (NodeCondition("Ready", "False"),)
     _change_nodes(
         projection, names, lambda node: structs.replace(node, status=structs.replace(node.status, conditions=down))
     )
     pods = [pod for name in names for pod in projection.cluster.on_node[name] if not pod.belongs_to_its_node]
-    paper.recreate(pods)
+    gone = paper.recreate(pods)
     paper.settle()
     _change_nodes(projection, names, lambda node: as_read[node.metadata.name])
-    return f"{_listed(names)} lost, {plural(len(pods), 'pod')} rescheduled, and the nodes back empty"
+    return _with_pods(f"{_listed(names)} lost, and back again", names, pods, gone)
 
 
-def _add(projection: Projection, count: int, model_name: str) -> str:
+def _add(projection: Projection, count: int, model_name: str) -> Supposed:
     """Each has the model's labels, size, own taints and DaemonSet pods."""
     cluster, changes = projection.cluster, Changes()
     model = next(each for each in cluster.inventory.objects[NODE] if each.metadata.name == model_name)
@@ -52,8 +64,11 @@ def _add(projection: Projection, count: int, model_name: str) -> str:
         taint for taint in cluster.nodes.by_name[model_name].taints if not taint.key.startswith("node.kubernetes.io/")
     )
     daemons = [pod for pod in cluster.on_node[model_name] if pod.live and pod.belongs_to_its_node]
-    for number in range(len(cluster.nodes.by_name) + 1, len(cluster.nodes.by_name) + 1 + count):
-        name = f"{model_name}-new-{number}"
+    names = {
+        number: f"{model_name}-new-{number}"
+        for number in range(len(cluster.nodes.by_name) + 1, len(cluster.nodes.by_name) + 1 + count)
+    }
+    for number, name in names.items():
         metadata = structs.replace(
             model.metadata, name=name, uid="", labels=Labels(model.metadata.labels | {HOSTNAME: name})
         )
@@ -64,19 +79,28 @@ def _add(projection: Projection, count: int, model_name: str) -> str:
             )
     projection.apply(changes)
     projection.reindex_changed_nodes()
-    return f"{plural(count, 'node')} like {model_name} added"
+    return Supposed(
+        f"{plural(count, 'node')} like {model_name} added, with its DaemonSets' pods", tuple(names.values())
+    )
 
 
-def _taint(projection: Projection, paper: PaperCluster, names: list[str], taint: Taint) -> str:
+def _taint(projection: Projection, paper: PaperCluster, names: list[str], taint: Taint) -> Supposed:
     _change_nodes(
         projection,
         names,
         lambda node: structs.replace(node, spec=structs.replace(node.spec, taints=(*node.spec.taints, taint))),
     )
-    if taint.effect == NO_EXECUTE:  # Kubernetes itself removes these pods.
-        on_node = projection.cluster.on_node
-        paper.recreate([pod for name in names for pod in on_node[name] if not taint.tolerated_by(pod.spec.tolerations)])
-    return f"{_listed(names)} tainted {taint}"
+    on_nodes = (pod for name in names for pod in projection.cluster.on_node[name])
+    # Kubernetes itself removes these pods.
+    pods = [pod for pod in on_nodes if taint.effect == NO_EXECUTE and not taint.tolerated_by(pod.spec.tolerations)]
+    return _with_pods(f"{_listed(names)} tainted {taint}", names, pods, paper.recreate(pods))
+
+
+def _with_pods(text: str, nodes: list[str], removed: list[Pod], gone: list[Pod]) -> Supposed:
+    names = tuple(map(str, gone))
+    recreated = f"; {plural(len(removed) - len(gone), 'pod')} recreated" if len(removed) > len(gone) else ""
+    lost = f"; {plural(len(gone), 'pod')} gone for good: {some_of(names)}" if gone else ""
+    return Supposed(text + recreated + lost, tuple(nodes), pods_gone=names)
 
 
 def _change_nodes(projection: Projection, names: list[str], changed: Callable[[NodeObject], NodeObject]) -> None:

@@ -31,6 +31,7 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
     """Evicts pods that don't tolerate a NoSchedule taint of their node."""
 
     Args = NodeTaintsArgs
+    surveyed_as = "rule"
     idle = "every pod tolerates the taints that count on its node"
 
     def run(self, cycle: Cycle) -> None:

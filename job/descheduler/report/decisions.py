@@ -1,12 +1,14 @@
 """The rows of a report: what became of each pod, and each plugin's turn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.journal.entries import Failure
+from descheduler.cycle.journal.findings import Objection
 from descheduler.cycle.moves.move import Move, Replacement, Result
-from descheduler.cycle.moves.record import MoveRecord
+from descheduler.cycle.moves.record import SUCCESSES, MoveRecord
 from descheduler.placement.forecast import Forecast
 from descheduler.plugins.interface.cycle import UsageChart
 from descheduler.reasons import Reason
@@ -38,6 +40,13 @@ class Decision:
     @property
     def goes(self) -> bool:
         return self.result in ("evicted", "planned")
+
+    @property
+    def is_futile(self) -> bool:
+        """By what became of its replacement, or if that was not seen, by the forecast."""
+        if self.replacement and self.replacement.outcome in SUCCESSES:
+            return self.replacement.outcome == "futile"
+        return bool(self.forecast and self.forecast.futile)
 
     @property
     def failure(self) -> Failure | None:
@@ -119,6 +128,7 @@ class PluginRun:
     """Why it asked for no eviction."""
     chart: UsageChart | None = None
     node_notes: dict[str, str] = field(default_factory=dict)
+    protected: Sequence[Objection] = ()
 
 
 def without_none(values: dict[str, Any]) -> dict[str, Any]:

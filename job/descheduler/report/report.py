@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from descheduler.cycle.journal import entries
 from descheduler.cycle.journal.entries import ClusterRead, Entry, Failure, Journal
@@ -15,12 +15,21 @@ from descheduler.reasons import Reason
 from descheduler.report.decisions import Adoption, Decision, PluginRun, without_none
 from descheduler.report.duration import CycleTime, duration_of
 from descheduler.report.impact import Impact, impacts_of
+from descheduler.report.left_wrong import LeftWrong, left_wrong
 from descheduler.wording import rfc3339
 
 REPORT_VERSION = 1
 _UNSENT = Reason("stopped", "the cycle stopped before it was sent")
 _TAKEN_BACK = Reason("taken-back", "its surge was taken back, so the pod stays")
 _UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
+
+
+class WhatIfEffects(NamedTuple):
+    """The pods that the suppositions alone leave Pending or gone, and the workloads that they leave down."""
+
+    pending: list[str]
+    gone: list[str]
+    down: list[str]
 
 
 class Report:
@@ -31,7 +40,8 @@ class Report:
         self.settings = Settings()
         self.cluster: ClusterRead | None = None
         self.snapshot: entries.SnapshotRead | None = None
-        self.supposed: list[str] = []
+        self.supposed: list[entries.Supposed] = []
+        self.measured: entries.Measured | None = None
         self.runs: list[PluginRun] = []
         self.adopted: dict[str, Adoption] = {}
         """By the key of the pod that went."""
@@ -78,6 +88,20 @@ class Report:
         going = [decision for decision in self.decisions if decision.goes]
         ends = {each.move: each.replacement.ready_left for each in going if each.replacement}
         return impacts_of((each.move for each in going), ends)
+
+    @cached_property
+    def what_if_effects(self) -> WhatIfEffects:
+        return WhatIfEffects(
+            pending=[name for each in self.supposed for name in each.pods_pending],
+            gone=[name for each in self.supposed for name in each.pods_gone],
+            down=[name for each in self.supposed for name in each.workloads_down],
+        )
+
+    @cached_property
+    def left_wrong(self) -> list[LeftWrong]:
+        last_runs = {(run.profile, run.plugin): run for run in self.runs if run.complete}.values()
+        unsurveyed = (each for run in last_runs for each in run.protected)
+        return left_wrong(self.decisions, [*(self.measured.objections if self.measured else ()), *unsurveyed])
 
     @cached_property
     def duration(self) -> CycleTime | None:
@@ -157,7 +181,10 @@ class Report:
             "breaker": self.breaker,
             "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
             "nodesKept": [{"node": node, "why": why} for node, why in self.node_notes.items()] or None,
-            "whatIf": self.supposed or None,
+            "figures": self.measured and self.measured.as_json(),
+            "leftWrong": [each.as_json() for each in self.left_wrong] if self.cluster else None,
+            "whatIf": [each.text for each in self.supposed] or None,
+            "whatIfEffects": self.what_if_effects._asdict() if self.supposed else None,
             "snapshot": self.snapshot
             and {"capturedAt": self.snapshot.captured_at and rfc3339(self.snapshot.captured_at)},
             "bug": self.bug,
@@ -214,9 +241,10 @@ class Report:
                         row.replacement = replace(row.replacement, failed=False)
             case entries.PluginStarted(profile, plugin, operation, wave):
                 self.runs.append(PluginRun(profile, plugin, operation, wave, at))
-            case entries.PluginEnded(complete, idle, chart, node_notes):
+            case entries.PluginEnded(complete, idle, chart, node_notes, protected):
                 run = self.runs[-1]
                 run.ended_ns, run.complete, run.idle, run.chart, run.node_notes = at, complete, idle, chart, node_notes
+                run.protected = protected
             case Failure():
                 self._record_failure(entry)
             case entries.PolicyRead(sha256, settings, forces_dry_run):
@@ -226,8 +254,10 @@ class Report:
                 self.cluster = entry
             case entries.SnapshotRead():
                 self.snapshot = entry
-            case entries.Supposed(text):
-                self.supposed.append(text)
+            case entries.Supposed():
+                self.supposed.append(entry)
+            case entries.Measured():
+                self.measured = entry
             case entries.NothingToDo(why):
                 self.idle = why
             case entries.Warned(text) if text not in self.warnings:

@@ -11,7 +11,7 @@ from descheduler.example import cluster as example
 from descheduler.paper.outlook import Outlook
 from descheduler.runner import signals
 from descheduler.runner.delivery import Telemetry
-from descheduler.runner.on_paper import Plan, new_journal, one_cycle
+from descheduler.runner.on_paper import Plan, new_journal
 from descheduler.runner.paper_cluster import PaperRun, StartingPoint
 from descheduler.runner.policies import load_policy
 from descheduler.runner.settings import PolicySource, TelemetrySettings
@@ -34,7 +34,7 @@ def demo(telemetry_settings: TelemetrySettings, revision: str | None, save_to: P
         if save_to:
             _save(save_to, inventory)
         run = PaperRun(policy, StartingPoint(inventory, example.NOW), stop, CycleOptions())
-        outlooks.append(one_cycle(run, journal, with_outlook=True))
+        outlooks.append(run.measured(lambda: run.cycle(journal)))
 
     supervisor = Supervisor(journal, stop)
     supervisor.run(work)

@@ -11,10 +11,11 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.gateway import Feed, Gateway
 from descheduler.cycle.history.history import History
-from descheduler.cycle.journal.entries import Journal
+from descheduler.cycle.journal.entries import Journal, Measured
 from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Cause, Stop, Stopped, deadline
 from descheduler.cycle.waves.pipeline import Pipeline
+from descheduler.cycle.waves.survey import Survey
 from descheduler.kube.access.in_pod import own_pod_test
 from descheduler.kube.budget_lookup import BudgetLookup
 from descheduler.kube.event_notes import EventNotes
@@ -23,6 +24,7 @@ from descheduler.kube.eviction import Evictor
 from descheduler.kube.live_cluster import LiveCluster
 from descheduler.kube.watch import Watches
 from descheduler.paper.cluster import PaperCluster
+from descheduler.paper.simulation import moves_of
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
 from descheduler.report.report import Report
@@ -118,7 +120,22 @@ class LiveCycle:
         self._engine = Engine(
             policy=policy, projection=projection, gateway=gateway, journal=journal, stop=self._stop, options=options
         )
+        before = Survey(projection, began := gateway.now(), policy)
         self._engine.run()
+        self._measure(before, projection, policy, began, gateway)
+
+    def _measure(self, before: Survey, projection: Projection, policy: Policy, began: float, gateway: Gateway) -> None:
+        """A cycle that followed nothing hasn't seen where its pods went, so they are moved on paper."""
+        moves = moves_of(Report(self._journal))
+        paper = gateway.actions if isinstance(gateway.actions, PaperCluster) else None
+        if moves and not (paper or policy.settings.follows_moves):
+            (paper := PaperCluster(projection, began)).replay(moves)
+        if paper:
+            paper.settle()
+        after = Survey(projection, began, policy) if moves or policy.settings.follows_moves else before
+        self._journal.add(
+            Measured(before.figures, after.figures, after.objections(), after_is_forecast=paper is not None)
+        )
 
     def _go_live(self, session: Session, policy: Policy, cluster: Cluster) -> Gateway:
         client, budgets = session.client, BudgetLookup(session.client, cluster)

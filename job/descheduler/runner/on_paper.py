@@ -9,7 +9,7 @@ from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Stop, deadline
 from descheduler.paper.outlook import Outlook
-from descheduler.paper.simulation import Simulation, moves_of, time_between_cycles, when_time_lifts_a_refusal
+from descheduler.paper.simulation import Simulation
 from descheduler.policy.loaded import Policy
 from descheduler.report.report import Report
 from descheduler.report.subject import Subject, find_subject
@@ -18,6 +18,7 @@ from descheduler.runner.console import Progress
 from descheduler.runner.paper_cluster import PaperRun, starting_point
 from descheduler.runner.policies import check_against_timeout, load_policy
 from descheduler.runner.settings import PaperSettings, PolicySource
+from descheduler.runner.simulator import Simulator
 from descheduler.runner.supervisor import Supervisor, within_timeout
 
 T = TypeVar("T")
@@ -29,7 +30,7 @@ class Plan(NamedTuple):
     policy: Policy | None = None
 
 
-def plan(source: PolicySource, settings: PaperSettings, *, with_outlook: bool) -> Plan:
+def plan(source: PolicySource, settings: PaperSettings) -> Plan:
     """Like a run, it has a report even when it fails."""
     journal, stop = new_journal(source), Stop(signals.stop_condition, deadline(settings.timeout))
     outlooks: list[Outlook | None] = [None]
@@ -37,14 +38,14 @@ def plan(source: PolicySource, settings: PaperSettings, *, with_outlook: bool) -
     def work() -> None:
         policy = _load(source, settings, journal)
         run = PaperRun(policy, starting_point(settings, [policy], stop, progress), stop, _options(settings, progress))
-        outlooks.append(one_cycle(run, journal, with_outlook=with_outlook))
+        outlooks.append(run.measured(lambda: run.cycle(journal)))
 
     with console.progress() as progress:
         Supervisor(journal, stop).run(work)
     return Plan(Report(journal), outlooks[-1])
 
 
-def diff(old: PolicySource, new: PolicySource, settings: PaperSettings, *, with_outlook: bool) -> tuple[Plan, Plan]:
+def diff(old: PolicySource, new: PolicySource, settings: PaperSettings) -> tuple[Plan, Plan]:
     def work(stop: Stop, progress: Progress) -> tuple[Plan, Plan]:
         journals = [new_journal(old, listener := JournalLog()), new_journal(new, listener)]
         policies = [
@@ -53,16 +54,15 @@ def diff(old: PolicySource, new: PolicySource, settings: PaperSettings, *, with_
         ]
         start = starting_point(settings, [policy for policy in policies if policy], stop, progress)
 
-        def side(policy: Policy | None, journal: Journal, with_outlook: bool) -> Plan:
+        def side(policy: Policy | None, journal: Journal, other: Policy | None) -> Plan:
             progress(f"Planning {journal.source}")
             if policy is None:
                 return Plan(Report(journal))
-            outlook = one_cycle(
-                PaperRun(policy, start, stop, _options(settings, progress)), journal, with_outlook=with_outlook
-            )
+            run = PaperRun(policy, start, stop, _options(settings, progress))
+            outlook = run.measured(lambda: run.cycle(journal), [other] if other else [])
             return Plan(Report(journal), outlook, policy)
 
-        return side(policies[0], journals[0], False), side(policies[1], journals[1], with_outlook)
+        return side(policies[0], journals[0], policies[1]), side(policies[1], journals[1], policies[0])
 
     return _supervised(work, settings)
 
@@ -85,33 +85,15 @@ def simulate(source: PolicySource, settings: PaperSettings, *, most_cycles: int,
         run = PaperRun(
             policy, starting_point(settings, [policy], stop, progress), stop, _options(settings, lambda _: None)
         )
-        run.remember_nodes()
-        reports, settles = list[Report](), False
-        while len(reports) < most_cycles and not settles:
-            progress(f"Simulating cycle {len(reports) + 1}")
+
+        def new_cycles_journal() -> Journal:
             journal = first.copy()
             journal.listeners.append(listener)
-            run.cycle(journal)
-            run.paper.settle()
-            reports.append(report := Report(journal))
-            now = run.paper.now()
-            resumes_at = when_time_lifts_a_refusal(report, run.paper.history.contents, now)
-            settles = not moves_of(report) and resumes_at is None
-            run.paper.move_clock_to(
-                max(now + time_between_cycles(policy, interval), 0 if moves_of(report) else resumes_at or 0)
-            )
-        outlook = run.outlook()
-        assert outlook
-        return Simulation(reports, outlook, settles)
+            return journal
+
+        return Simulator(run, new_cycles_journal, interval, progress).simulate(most_cycles)
 
     return _supervised(work, settings)
-
-
-def one_cycle(run: PaperRun, journal: Journal, *, with_outlook: bool) -> Outlook | None:
-    if with_outlook:
-        run.remember_nodes()
-    run.cycle(journal)
-    return run.outlook()
 
 
 def new_journal(source: PolicySource, log: JournalLog | None = None, trace_id: str | None = None) -> Journal:

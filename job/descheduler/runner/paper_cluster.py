@@ -1,7 +1,7 @@
 """The cluster that a command on paper works on, from a snapshot or read live, and the cycles that run on it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import or_
@@ -12,12 +12,13 @@ from descheduler.cluster.objects import Inventory
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.gateway import AskOwner
-from descheduler.cycle.journal.entries import Entry, Journal, SnapshotRead, Supposed, Warned
+from descheduler.cycle.journal.entries import Entry, Journal, Measured, SnapshotRead, Warned
 from descheduler.cycle.stop import Stop
 from descheduler.cycle.waves.pipeline import Pipeline
+from descheduler.cycle.waves.survey import Survey
 from descheduler.errors import InputError
 from descheduler.paper.cluster import PaperCluster
-from descheduler.paper.outlook import NodeState, Outlook, node_states
+from descheduler.paper.outlook import Outlook, node_states
 from descheduler.paper.what_if import suppose
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
@@ -63,7 +64,7 @@ def starting_point(
         raise InputError(f"{source} must be a time between the years 1970 and 4000")
     if settings.what_if and policies:
         projection = Projection(Cluster(inventory), policies[-1].settings.placement)
-        notes += map(Supposed, suppose(settings.what_if, projection, now))
+        notes += suppose(settings.what_if, projection, now)
     return StartingPoint(inventory, now, notes, ask_owner)
 
 
@@ -75,13 +76,10 @@ class PaperRun:
         placement, queries = policy.settings.placement, Pipeline(policy).needs(on_paper=True).placement_queries
         self.projection = Projection(Cluster(start.inventory.copy()), placement, placement_queries=queries)
         self.paper = PaperCluster(self.projection, start.now, policy.settings)
-        self._before: dict[str, NodeState] | None = None
+        self._last_began = start.now
 
-    def remember_nodes(self) -> None:
-        """Call this before the first cycle if an outlook will be wanted."""
-        self._before = node_states(self.projection.cluster)
-
-    def cycle(self, journal: Journal, explain: Sequence[Pod] = ()) -> None:
+    def cycle(self, journal: Journal, explain: Sequence[Pod] = ()) -> Journal:
+        self._last_began = self.paper.now()
         for note in self._start.notes:
             journal.add(note)
         engine = Engine(
@@ -94,9 +92,19 @@ class PaperRun:
         )
         engine.run()
         engine.wind_up()
+        return journal
 
-    def outlook(self) -> Outlook | None:
-        if self._before is None:
-            return None
+    def measured(self, cycles: Callable[[], Journal], others: Sequence[Policy] = ()) -> Outlook:
+        """Measures the cluster before and after `cycles`, into the journal that this returns."""
+        nodes = node_states(self.projection.cluster)
+        before = Survey(self.projection, self.paper.now(), self.policy, others)
+        journal = cycles()
         self.paper.settle()
-        return Outlook(self._before, node_states(self.projection.cluster), self._start.inventory.prometheus)
+        after = Survey(self.projection, self._last_began, self.policy, others)
+        journal.add(Measured(before.figures, after.figures, after.objections(), after_is_forecast=True))
+        return Outlook(nodes, node_states(self.projection.cluster), self._start.inventory.prometheus)
+
+    def later(self, seconds: float) -> "PaperRun":
+        """A copy of the cluster as it now is, after so much time in which nothing has happened."""
+        start = replace(self._start, inventory=self.projection.cluster.inventory, now=self.paper.now() + seconds)
+        return PaperRun(self.policy, start, self._stop, self._options)

@@ -78,6 +78,19 @@ LAST_ADOPTED = Metric(
     "descheduler_last_cycle_adopted_moves", "gauge", "Moves of other runs that the last cycle followed."
 )
 LAST_WRONG_FORECASTS = Metric("descheduler_last_cycle_wrong_forecasts", "gauge", "The last cycle's wrong forecasts.")
+_MOMENT = ("moment", *_DRY_RUN)
+FIGURES = {
+    "pods_breaking_rules": Metric(
+        "descheduler_last_cycle_pods_breaking_rules", "gauge", "Pods that some plugin objects to.", _MOMENT
+    ),
+    "fullest_percent": Metric(
+        "descheduler_last_cycle_fullest_node_percent", "gauge", "Requested of the fullest node.", _MOMENT
+    ),
+    "nodes_in_use": Metric(
+        "descheduler_last_cycle_nodes_in_use", "gauge", "Nodes with a pod other than their agents.", _MOMENT
+    ),
+    "pods_pending": Metric("descheduler_last_cycle_pods_pending", "gauge", "Pods that have no node.", _MOMENT),
+}
 BREAKER = Metric("descheduler_breaker_open", "gauge", "1 while failed replacements keep Ready pods from being moved.")
 
 BUILD_INFO = Reading(BUILD, 1, (__version__, __version__, platform.python_version()))
@@ -92,6 +105,10 @@ def readings_of(report: Report, seconds: float) -> Iterator[Reading]:
         yield Reading(LAST_SUCCESS, time.time())
     if report.cluster:  # A cycle that read nothing can't tell.
         yield Reading(BREAKER, bool(report.breaker))
+    if report.measured:
+        for moment, figures in (("before", report.measured.before), ("after", report.measured.after)):
+            known = {name: value for name in FIGURES if (value := getattr(figures, name)) is not None}
+            yield from (Reading(FIGURES[name], value, (moment, dry_run)) for name, value in known.items())
     plugin_seconds: dict[tuple[str, ...], float] = {}
     for run in report.runs:
         taken = ((run.ended_ns or time.time_ns()) - run.started_ns) / 1e9

@@ -7,6 +7,7 @@ from descheduler.paper.outlook import Outlook
 from descheduler.plugins.interface.cycle import UsageChart
 from descheduler.report.report import Report
 from descheduler.views.page import Page
+from descheduler.views.review import Nodes
 from descheduler.wording import percent, plural
 
 _WIDTH = 16
@@ -33,24 +34,28 @@ def thresholds_of(chart: UsageChart, resource: str) -> list[float]:
     return [line for line in (chart.low[resource], *([chart.target[resource]] if chart.target else ())) if line >= 0]
 
 
-def add_charts(page: Page, charts: dict[str, UsageChart], outlook: Outlook) -> None:
-    for title, chart in charts.items():
+def add_charts(page: Page, nodes: Nodes) -> None:
+    outlook = nodes.outlook
+    for title, chart in nodes.charts.items():
         classes = {node: outlook.class_of(chart, node) for node in chart.nodes}
         counts = Counter(classes.values())
-        under = f", {counts['under']:,} under" if min(chart.low.values()) >= 0 else ""
+        under = f", {counts['under']:,} were under" if min(chart.low.values()) >= 0 else ""
         page.heading(
             f"{title}: {plural(len(chart.nodes), 'node')}{under}"
-            + (f", {counts['over']:,} over" if chart.target else "")
+            + (f", {counts['over']:,} were over" if chart.target else "")
         )
+        marks = {node: " ".join(filter(None, (each, "*" * (node in nodes.supposed)))) for node, each in classes.items()}
         for resource in chart.low:
-            _add_resource(page, chart, resource, outlook, classes)
+            _add_resource(page, chart, resource, outlook, marks)
+        if nodes.supposed:
+            page.add("* The what-if concerns this node. The first bars are with the what-if.", 2, "quiet")
 
 
 def _add_resource(page: Page, chart: UsageChart, resource: str, outlook: Outlook, classes: dict[str, str]) -> None:
     usage, marks = {node: outlook.usage(chart, node, resource) for node in chart.nodes}, thresholds_of(chart, resource)
     nodes, large = sorted(usage, key=lambda node: -usage[node][0]), len(usage) > _MOST_NODES
     page.add(resource + (f", with | at {' and '.join(map(percent, marks))}" if marks else ""), 2)
-    rows = [["", "", "before", "after: not known" if chart.source == "prometheus" else "after"]]
+    rows = [["", "was", "before", "after: not known" if chart.source == "prometheus" else "after"]]
     for node in nodes[:_EXTREMES] + nodes[-_EXTREMES:] if large else nodes:
         name = node if len(node) <= _LONGEST_NAME else f"{node[:9]}...{node[-8:]}"
         rows.append([name, classes[node], *("" if value is None else _bar(value, marks) for value in usage[node])])

@@ -10,7 +10,7 @@ from descheduler.report.decisions import Decision
 from descheduler.report.report import Report
 from descheduler.report.subject import Subject
 from descheduler.views.page import Page
-from descheduler.views.summary import circumstances, forecast_words
+from descheduler.views.summary import forecast_words
 from descheduler.wording import age, plural, rfc3339, some_of
 
 
@@ -21,8 +21,8 @@ def as_page(subject: Subject, report: Report) -> Page:
         page.add(f"{subject.name} has {plural(len(subject.pods), 'pod')}; {going:,} would go.", tone="heading")
     elif not subject.pods:
         page.add(f"{subject.name} is gone. It belonged to {subject.workload}.", tone="heading")
-    for line in circumstances(report) if report.supposed else ():
-        page.add(line)
+    for each in report.supposed:
+        page.add(f"What if: {each.text}.")
     if subject.backoff:
         page.add(
             f"The workload backs off until {rfc3339(subject.backoff.until)}: {subject.backoff.why}.", tone="caution"

@@ -1,7 +1,8 @@
-"""Which way each argument of a policy loosens it. Where that can't be told, a change counts as loosening."""
+"""Which way each argument of a policy loosens it. Where that can't be told, the answer is None."""
 
 import json
 import math
+import re
 from typing import Any
 
 from descheduler.cluster.cluster import SYSTEM_CRITICAL_PRIORITY
@@ -33,7 +34,7 @@ def is_same(key: str, old: Any, new: Any) -> bool:
     return bool(_normal(key, old) == _normal(key, new))
 
 
-def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool:
+def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool | None:
     """`key` is a dotted path, and `siblings` has the new policy's other arguments."""
     name, old, new = key.rpartition(".")[2], _normal(key, old), _normal(key, new)
     if key.startswith(_HARMLESS):
@@ -41,8 +42,7 @@ def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool:
     if key.startswith(("thresholds.", "targetThresholds.")):
         return _is_looser_threshold(key, old, new, deviation=bool(siblings.get("useDeviationThresholds")))
     if name.startswith("maxNoOfPods") or name in _HIGHER_IS_LOOSER:
-        comparable = None in (old, new) or isinstance(old, str) == isinstance(new, str)
-        return not comparable or _amount(new, math.inf) > _amount(old, math.inf)
+        return _is_looser_limit(old, new)
     if name in _LOWER_IS_LOOSER:
         return _amount(new, -1) < _amount(old, -1)
     if name == "gracePeriodSeconds":
@@ -52,10 +52,47 @@ def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool:
         return old in order and order.index(old) < (order.index(new) if new in order else len(order))
     if name == "priorityThreshold":
         values = [(each or {}).get("value", SYSTEM_CRITICAL_PRIORITY) for each in (old, new)]
-        return (any("name" in (each or {}) for each in (old, new)) and old is not None) or bool(values[1] > values[0])
+        return None if any("name" in (each or {}) for each in (old, new)) else bool(values[1] > values[0])
+    if name == "windows":
+        return _are_looser_windows(old or [], new or [])
+    if name.endswith("Selector"):
+        return _is_less_demanding(_requirements(old), _requirements(new))
     if isinstance(old, list) or isinstance(new, list):
         return _is_looser_list(key, old, new)
-    return bool(new) if isinstance(new, bool) else old is not None  # A selector that is added only narrows.
+    return new if isinstance(new, bool) and name.startswith(("includ", "allow")) else None
+
+
+def _is_looser_limit(old: Any, new: Any) -> bool | None:
+    """Whether a share or a number is more depends on the workload, except that a share is never less than one pod."""
+    before, after = _amount(old, math.inf), _amount(new, math.inf)
+    if None in (old, new) or isinstance(old, str) == isinstance(new, str) or not (before and after):
+        return after > before
+    number = old if isinstance(new, str) else new
+    return isinstance(new, str) if number == 1 else None
+
+
+def _are_looser_windows(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> bool | None:
+    """Without a window a pod may go at any time, and each further window for it is a further time."""
+
+    def lengths(windows: list[dict[str, Any]]) -> dict[str, float]:
+        return {json.dumps(each | {"duration": None}): parse_duration(each["duration"]) for each in windows}
+
+    before, after = lengths(old), lengths(new)
+    if not (before and after):
+        return bool(before)
+    return any(after[key] > before[key] for key in after) if before.keys() == after.keys() else None
+
+
+def _requirements(selector: Any) -> set[str]:
+    """Of a label selector, as an object or in kubectl's syntax."""
+    if isinstance(selector, str):
+        return {clause.replace(" ", "") for clause in re.split(r",(?![^()]*\))", selector)}
+    labels, expressions = (selector or {}).get("matchLabels", {}), (selector or {}).get("matchExpressions", ())
+    return set(map(json.dumps, [*labels.items(), *expressions]))
+
+
+def _is_less_demanding(old: set[str], new: set[str]) -> bool | None:
+    return False if new >= old else True if new < old else None
 
 
 def _is_looser_threshold(key: str, old: float | None, new: float | None, *, deviation: bool) -> bool:
@@ -69,9 +106,8 @@ def _is_looser_list(key: str, old: list[Any] | None, new: list[Any] | None) -> b
     name = key.rpartition(".")[2]
     if key.lower().endswith("namespaces.exclude"):
         return any(not new or Namespaces(exclude=tuple(new)).admits(pattern) for pattern in old or ())
-    if name in _LISTS_THAT_SPARE or name == "windows":
-        narrowed_windows = name == "windows" and bool(old)  # A further window lets its pods go at further times.
-        return narrowed_windows or any(each not in (new or ()) for each in old or ())
+    if name in _LISTS_THAT_SPARE:
+        return any(each not in (new or ()) for each in old or ())
     if name == "protectedStorageClasses":  # With none listed, every class is protected.
         return bool(new) and (not old or any(each not in (new or ()) for each in old))
     # The rest say what to evict. Without one, everything matches.

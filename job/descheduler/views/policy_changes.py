@@ -21,8 +21,16 @@ class PolicyChange(NamedTuple):
     area: str
     """`limits`, `protections`, `scope`, `plugins`, `thresholds` or `settings`."""
     text: str
-    loosened: bool
-    """Whether it may let a pod go, or go sooner, that the old policy kept."""
+    loosened: bool | None
+    """Whether it lets a pod go, or go sooner, that the old policy kept. None if that can't be told."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "area": self.area,
+            "text": self.text,
+            "loosened": self.loosened is True,
+            "certain": self.loosened is not None,
+        }
 
 
 def policy_changes(old: Policy | None, new: Policy | None) -> list[PolicyChange]:
@@ -33,7 +41,7 @@ def policy_changes(old: Policy | None, new: Policy | None) -> list[PolicyChange]
         if (old.forces_dry_run, new.forces_dry_run) in ((True, False), (False, True)):
             text = "it becomes a dry run" if new.forces_dry_run else "it is no longer a dry run, and evicts"
             changes.insert(0, PolicyChange("settings", text, old.forces_dry_run))
-    return sorted(dict.fromkeys(changes), key=lambda change: not change.loosened)
+    return sorted(dict.fromkeys(changes), key=lambda change: [True, None, False].index(change.loosened))
 
 
 def _of_settings(old: Settings, new: Settings) -> Iterator[PolicyChange]:
@@ -116,9 +124,26 @@ def _change(area: str, owner: str, key: str, before: Facts, after: Facts) -> Pol
             for verb, one, other in (("gains", new, old), ("loses", old, new))
         ]
         words = " and ".join(f"{verb} {', '.join(items)}" for verb, items in parts if items)
+    elif key == "disruption.windows":
+        words = _of_windows(old or [], new or [])
     else:
         words = f"was {_shown(old)}, and is now {_shown(new)}"
     return PolicyChange(area, f"{owner}{key} {words}", is_looser(key, old, new, after))
+
+
+def _of_windows(old: list[Facts], new: list[Facts]) -> str:
+    def words(window: Facts) -> str:
+        scope = {key: _pruned(window.get(key)) for key in ("namespaces", "labelSelector")}
+        selected = "".join(f", for {key} {_shown(value)}" for key, value in scope.items() if value)
+        return f'"{window["schedule"]}" {window["timeZone"]} for {window["duration"]}{selected}'
+
+    sides = (("loses", old, new), ("gains", new, old))
+    parts = [(verb, [words(each) for each in one if each not in other]) for verb, one, other in sides]
+    return " and ".join(f"{verb} {'; '.join(items)}" for verb, items in parts if items)
+
+
+def _pruned(value: Facts | None) -> Facts | None:
+    return {name: part for name, part in (value or {}).items() if part or part == 0} or None
 
 
 def _differing(before: Facts, after: Facts) -> list[str]:
@@ -149,7 +174,7 @@ def _facts(arguments: Arguments) -> Facts:
 def _flattened(data: Facts, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in data.items():
         if isinstance(value, dict) and key in _WHOLE_VALUES:
-            yield prefix + key, {name: part for name, part in value.items() if part or part == 0} or None
+            yield prefix + key, _pruned(value)
         elif isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:

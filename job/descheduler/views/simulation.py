@@ -1,65 +1,84 @@
-"""A simulation as text."""
+"""The review of a simulation."""
 
-from descheduler.paper.simulation import Simulation, moves_of
-from descheduler.views import bars
-from descheduler.views.page import Page
-from descheduler.views.plan import MOST_ROWS, add_decisions, add_freed_nodes, add_impacts, add_outage, add_rest
-from descheduler.views.summary import circumstances, troubles
-from descheduler.wording import plural
+from descheduler.paper.simulation import Restless, Simulation, moves_of
+from descheduler.views import answers, bars, listings
+from descheduler.views.answers import Result
+from descheduler.views.review import Listing, Note, Review, Row, Table
+from descheduler.wording import age, plural
 
-
-def verdict(simulation: Simulation) -> str:
-    moves, cycles = plural(len(simulation.moves), "move"), plural(len(simulation.reports), "cycle")
-    if simulation.settles and not simulation.moves:
-        return "The policy settles at once: nothing moves."
-    if simulation.settles:
-        return f"The policy settles after {plural(simulation.busy_cycles, 'cycle')} and {moves}."
-    if count := len(simulation.restless):
-        restless = f"{plural(count, 'workload')} {'keeps' if count == 1 else 'keep'} moving"
-        return f"The policy never settles: after {cycles} and {moves}, {restless}."
-    hope = "No pod has moved twice lately, so more --cycles may show its end."
-    return f"The policy has not settled after {cycles} and {moves}. {hope}"
+_MOST_CYCLES_LISTED = 40
 
 
-def details(simulation: Simulation) -> list[str]:
-    per_cycle = ", ".join(f"{len(moves_of(report)):,}" for report in simulation.reports[:40])
-    lines = [f"Moves in each cycle: {per_cycle}{', ...' if len(simulation.reports) > 40 else ''}."]
-    if timed := [(report.duration, number) for number, report in enumerate(simulation.reports, 1) if report.duration]:
-        longest, number = max(timed, key=lambda each: each[0].seconds)
-        lines += (
-            [f"Cycle {number} is the longest, and is likely to take {longest.words}."] if longest.seconds >= 1 else []
-        )
+def simulation_review(simulation: Simulation) -> Review:
+    result, restless = Result(simulation.reports), simulation.restless
+    is_by_design = bool(restless) and all(each.by_design for each in restless.values())
+    alarming = simulation.ending != "settles" and not is_by_design
+    trust, cost = answers.trust(result), answers.cost(result)
     if any(chart.source == "prometheus" for chart in bars.charts_of(simulation.reports).values()):
-        lines.append("A Prometheus query doesn't tell what a pod uses, so its values are held as they were read.")
-    problems = dict.fromkeys(line for report in simulation.reports for line in troubles(report))
-    return [*lines, *list(problems)[:5], *circumstances(simulation.reports[0])]
-
-
-def restless_words(plugins: list[str]) -> str:
-    return (
-        f"{' and '.join(plugins)} undo each other's moves"
-        if len(plugins) > 1
-        else f"{plugins[0]} moves it again and again"
+        held = Note(
+            "A Prometheus query doesn't tell what a pod uses, so its values are held as they were read.", "caution"
+        )
+        trust = trust._replace(notes=[*trust.notes, held])
+    cost = cost._replace(notes=[*cost.notes, _each_cycle(simulation)])
+    rows = [
+        Row(
+            [name, f"every {_roughly(each.every_seconds)}", _why_restless(each)],
+            "plain" if each.by_design else "caution",
+        )
+        for name, each in sorted(restless.items(), key=lambda item: item[1].by_design)
+    ]
+    details: list[Table | Listing] = [
+        Table("Keep moving", ["Workload", "How often", "Why"], rows, "workload", True),
+        listings.workloads_table(result),
+        listings.moves_listing("Moves", result),
+        listings.left_listing("Still not evicted at the end", result.last.left_wrong),
+        *listings.notes_tables(result),
+    ]
+    nodes = listings.nodes_of(result, simulation.outlook)
+    return Review(
+        f"Simulation of {result.last.source}",
+        answers.headline(result, _verdict(simulation, is_by_design=is_by_design), alarming=alarming),
+        [trust, answers.outages(result), answers.gains(result, simulation.outlook), cost, answers.left(result)],
+        details,
+        nodes and nodes._replace(charts=nodes.charts or {"Requests": bars.requests_chart(simulation.outlook)}),
     )
 
 
-def simulation_page(simulation: Simulation, *, every_pod: bool = False) -> Page:
-    page, restless = Page(), list(simulation.restless.items())
-    page.add(verdict(simulation), tone="heading" if simulation.settles else "danger")
-    add_outage(page, simulation.impacts)
-    add_freed_nodes(page, simulation.outlook)
-    for line in details(simulation):
-        page.add(line)
-    add_impacts(page, simulation.impacts, every_one=every_pod, column="MOVES OF REPLICAS")
-    if restless:
-        page.heading("Keep moving:")
-        for workload, plugins in restless if every_pod else restless[:MOST_ROWS]:
-            page.add(f"{workload}: {restless_words(plugins)}", 2, "caution")
-        add_rest(page, 0 if every_pod else len(restless[MOST_ROWS:]), "workload")
-    for number, report in enumerate(simulation.reports if every_pod else (), 1):
-        add_decisions(page, f"Cycle {number}:", [each for each in report.decisions if each.goes], every_pod=True)
-    left = [each for each in simulation.reports[-1].decisions if not each.goes]
-    add_decisions(page, "Still not evicted at the end:", left, every_pod=every_pod)
-    charts = bars.charts_of(simulation.reports) or {"Requests": bars.requests_chart(simulation.outlook)}
-    bars.add_charts(page, charts, simulation.outlook)
-    return page
+def _verdict(simulation: Simulation, *, is_by_design: bool) -> str:
+    moves, cycles = plural(len(simulation.moves), "move"), plural(len(simulation.reports), "cycle")
+    if simulation.ending == "failed":
+        return f"{moves} in {cycles}, so whether it settles is not known."
+    if simulation.ending == "settles" and not simulation.moves:
+        return "The policy settles at once: nothing moves."
+    if simulation.ending == "settles":
+        return f"The policy settles after {plural(simulation.busy_cycles, 'cycle')} and {moves}."
+    if simulation.ending == "unfinished":
+        return f"The policy had not finished after {cycles} and {moves}. No pod keeps moving, so try more --cycles."
+    restless = [each for each in simulation.restless.values() if each.by_design == is_by_design]
+    most_often = _roughly(min(each.every_seconds for each in restless))
+    how = f"{plural(len(restless), 'workload')}, as often as every {most_often}"
+    if is_by_design:
+        rest = f" Until then it rests, after {moves}." if simulation.ended_quietly and simulation.moves else ""
+        return f"The policy keeps moving pods by design: PodLifeTime restarts {how}.{rest}"
+    return f"The policy never settles: after {cycles} and {moves}, it keeps moving {how}."
+
+
+def _each_cycle(simulation: Simulation) -> Note:
+    counts = ", ".join(f"{len(moves_of(report)):,}" for report in simulation.reports[:_MOST_CYCLES_LISTED])
+    more = ", ..." if len(simulation.reports) > _MOST_CYCLES_LISTED else ""
+    span = f", over {_roughly(simulation.starts[-1])}" if len(simulation.starts) > 1 else ""
+    return Note(f"Moves in each cycle{span}: {counts}{more}.")
+
+
+def _why_restless(restless: Restless) -> str:
+    if restless.by_design:
+        return "by design: its pods reach the age that PodLifeTime allows"
+    first, *others = restless.plugins
+    return (
+        f"{' and '.join(restless.plugins)} undo each other's moves" if others else f"{first} moves it again and again"
+    )
+
+
+def _roughly(seconds: float) -> str:
+    step = 3600 if seconds > 12 * 3600 else 60 if seconds > 120 else 1
+    return age(round(seconds / step) * step)

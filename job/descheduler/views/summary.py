@@ -4,7 +4,6 @@ import time
 
 from descheduler.cycle.moves.record import UNDER_WAY
 from descheduler.placement.forecast import Forecast
-from descheduler.report.impact import Impact
 from descheduler.report.report import Report
 from descheduler.wording import age, plural, rfc3339, some_of
 
@@ -15,8 +14,7 @@ def summary(report: Report) -> list[str]:
     """The totals and the failures: short enough for a pod's termination log."""
     return [
         totals(report),
-        *_replacements(report),
-        *_futility(report),
+        *replacement_words(report),
         *troubles(report),
         *([f"Trace {report.trace_id}"] if report.trace_id else []),
     ]
@@ -59,27 +57,12 @@ def totals(report: Report) -> str:
     return f"{went(report)} {going:,} of {size}{in_waves}{f'; {rest}' if rest else ''}.{dry}"
 
 
-def outage(impacts: list[Impact]) -> str | None:
-    workloads = [str(impact.workload) for impact in impacts if impact.goes_down]
-    services = list(dict.fromkeys(name for impact in impacts for name in impact.services_down))
-    sentences = [
-        f"{plural(len(down), noun)} {'GOES' if len(down) == 1 else 'GO'} DOWN, with no pod Ready: {some_of(down)}."
-        for noun, down in (("workload", workloads), ("Service", services))
-        if down
-    ]
-    return " ".join(sentences) or None
-
-
-def circumstances(report: Report) -> list[str]:
-    """How far to trust a plan: the age of its snapshot, and what it was asked to suppose."""
-    lines = [f"What if: {text}." for text in report.supposed]
-    if report.snapshot is None:
-        return lines
-    if (captured_at := report.snapshot.captured_at) is None:
-        return ["The snapshot's age is unknown: the file doesn't say when it was taken.", *lines]
+def snapshot_age(captured_at: float | None) -> str:
+    if captured_at is None:
+        return "The snapshot's age is unknown: the file doesn't say when it was taken."
     seconds = max(0, time.time() - captured_at)
     step = 86400 if seconds > 2 * 86400 else 3600 if seconds > 2 * 3600 else 60
-    return [f"The snapshot is {age(seconds // step * step)} old: it was taken at {rfc3339(captured_at)}.", *lines]
+    return f"The snapshot is {age(seconds // step * step)} old: it was taken at {rfc3339(captured_at)}."
 
 
 def forecast_words(forecast: Forecast | None) -> str:
@@ -96,11 +79,9 @@ def forecast_words(forecast: Forecast | None) -> str:
     }[forecast.outcome]
 
 
-def _replacements(report: Report) -> list[str]:
-    outcomes, duration = report.outcomes, report.duration
-    if report.mode != "run":
-        return [f"A run is likely to take {duration.words}."] if duration and duration.seconds >= 1 else []
-    if not outcomes:
+def replacement_words(report: Report) -> list[str]:
+    outcomes = report.outcomes
+    if report.mode != "run" or not outcomes:
         return []
     wrong = f"; {plural(report.wrong_forecasts, 'wrong forecast')}" if report.wrong_forecasts else ""
     counts = ", ".join(
@@ -111,18 +92,4 @@ def _replacements(report: Report) -> list[str]:
     return [
         f"Replacements: {counts}{excused}{adopted}{wrong}.",
         *(["The next run judges those under way."] if outcomes[UNDER_WAY] else []),
-    ]
-
-
-def _futility(report: Report) -> list[str]:
-    futile = [
-        each for each in report.decisions if each.forecast and each.forecast.futile and (each.goes or report.enforcing)
-    ]
-    if not futile:
-        return []
-    if report.enforcing:
-        return [f"The forecast skipped {plural(len(futile), 'eviction')} that would not help."]
-    verb = "looks" if len(futile) == 1 else "look"
-    return [
-        f"{len(futile):,} of these {verb} futile; `placement: {{mode: Enforce}}` in the policy skips such evictions."
     ]

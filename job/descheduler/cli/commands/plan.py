@@ -2,26 +2,19 @@
 
 from argparse import Namespace
 
+from descheduler.cli.commands.showing import show
 from descheduler.cli.settings import paper_settings, policy_source
 from descheduler.runner import on_paper
-from descheduler.runner.console import print_html, print_json, print_page
 from descheduler.runner.on_paper import Plan
-from descheduler.views import html, markdown
-from descheduler.views.plan import plan_page
+from descheduler.views.plan import plan_review
 
 
 def main(options: Namespace) -> int:
     source, settings = policy_source(options, options.policy), paper_settings(options)
-    return show_plan(on_paper.plan(source, settings, with_outlook=options.output != "json"), options)
+    return show_plan(on_paper.plan(source, settings), options)
 
 
 def show_plan(plan: Plan, options: Namespace) -> int:
-    if options.output == "json":
-        print_json(plan.report.as_json())
-    elif options.output == "markdown":
-        print(markdown.plan(plan.report, plan.outlook))
-    elif options.output == "html":
-        print_html(html.plan(plan.report, plan.outlook))
-    elif plan.report.cluster:
-        print_page(plan_page(plan.report, plan.outlook, every_pod=options.all_pods))
+    if plan.report.cluster or options.output in ("json", "markdown", "html"):  # A terminal has shown the error already.
+        show(options, lambda: plan_review(plan.report, plan.outlook), plan.report.as_json)
     return plan.report.exit_code

@@ -10,7 +10,8 @@ from descheduler.runner.console import print_json, print_page
 from descheduler.runner.delivery import Telemetry
 from descheduler.runner.live_cycle import LiveCycle
 from descheduler.runner.loop import Loop
-from descheduler.views.plan import plan_page
+from descheduler.views import text
+from descheduler.views.plan import plan_review
 
 _DEFAULT_PORT = 10258
 
@@ -28,7 +29,7 @@ def main(options: Namespace) -> int:
         if options.output == "json" or (json_log and options.output is None):
             print_json(report.as_json(), one_line=json_log or bool(settings.interval))
         elif report.cluster:
-            print_page(plan_page(report, every_pod=options.all_pods))
+            print_page(text.as_page(plan_review(report), every_pod=options.all_pods))
 
     loop = Loop(settings, telemetry, publish) if settings.interval else None
     if port:

@@ -2,23 +2,17 @@
 
 from argparse import Namespace
 
+from descheduler.cli.commands.showing import show, showing_refusals
 from descheduler.cli.settings import paper_settings, policy_source
-from descheduler.exit_codes import DIFFERENT, OK
+from descheduler.exit_codes import DIFFERENT
 from descheduler.runner import on_paper
-from descheduler.runner.console import print_html, print_json, print_page
-from descheduler.views import html, markdown
-from descheduler.views.simulation import simulation_page
+from descheduler.views.simulation import simulation_review
 
 
 def main(options: Namespace) -> int:
     source, settings = policy_source(options, options.policy), paper_settings(options)
-    simulation = on_paper.simulate(source, settings, most_cycles=options.cycles, interval=options.interval)
-    if options.output == "json":
-        print_json(simulation.as_json())
-    elif options.output == "markdown":
-        print(markdown.simulation(simulation))
-    elif options.output == "html":
-        print_html(html.simulation(simulation))
-    else:
-        print_page(simulation_page(simulation, every_pod=options.all_pods))
-    return DIFFERENT if options.exit_code and not simulation.settles else simulation.exit_code or OK
+    with showing_refusals(options, f"Simulation of {options.policy}"):
+        simulation = on_paper.simulate(source, settings, most_cycles=options.cycles, interval=options.interval)
+    show(options, lambda: simulation_review(simulation), simulation.as_json)
+    is_unsettled = simulation.ending in ("keepsMoving", "unfinished")
+    return DIFFERENT if options.exit_code and is_unsettled else simulation.exit_code

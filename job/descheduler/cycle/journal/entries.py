@@ -1,10 +1,11 @@
 """The record of one cycle. The report, spans, logs, Events and metrics are all derived from it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from descheduler.cycle.journal.findings import Figures, Objection
 from descheduler.cycle.moves.move import Answer, Move, Replacement
 from descheduler.cycle.moves.record import MoveRecord
 from descheduler.plugins.interface.cycle import UsageChart
@@ -45,6 +46,25 @@ class Supposed(Entry):
     """Something was done to the cluster on paper before the cycle, to see what the policy would make of it."""
 
     text: str
+    nodes: tuple[str, ...] = ()
+    pods_gone: tuple[str, ...] = ()
+    """Those that nothing recreates."""
+    pods_pending: tuple[str, ...] = ()
+    workloads_down: tuple[str, ...] = ()
+    """Those that had a Ready pod, and are left with none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measured(Entry):
+    before: Figures
+    after: Figures
+    objections: Sequence[Objection]
+    """Those that remain after the cycle."""
+    after_is_forecast: bool
+
+    def as_json(self) -> dict[str, Any]:
+        figures = {"before": self.before.as_json(), "after": self.after.as_json()}
+        return figures | {"afterIsForecast": self.after_is_forecast}
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +87,8 @@ class PluginEnded(Entry):
     idle: str | None = None
     chart: UsageChart | None = None
     node_notes: dict[str, str] = field(default_factory=dict)
+    protected: Sequence[Objection] = ()
+    """Only for a plugin that the survey leaves out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,9 @@ class FilterChain:
             known[pod] = self._never_evicted(pod) or self._ask(point, view, pod)
         return known[pod]
 
+    def any_objection(self, view: View, pod: Pod) -> Reason | None:
+        return self.objection("filter", view, pod) or self.objection("preEvictionFilter", view, pod)
+
     def objection_so_far(self, point: FilterPoint, pod: Pod) -> Reason | None:
         return self._objections[point].get(pod)
 

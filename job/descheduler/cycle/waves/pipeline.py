@@ -8,7 +8,7 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
 from descheduler.cluster.objects import BUDGET, QUOTA, SERVICE, WORKLOAD_KINDS
 from descheduler.errors import InputError
-from descheduler.plugins.interface.plugin import Plugin
+from descheduler.plugins.interface.plugin import Plugin, Strategy
 from descheduler.plugins.registry import plugin_classes
 from descheduler.policy.arguments import Point
 from descheduler.policy.loaded import Policy
@@ -47,6 +47,11 @@ class Slot:
             raise
         except PLUGIN_FAULTS as error:
             self._fault = error
+
+
+def is_surveyed(plugin: Strategy[Any]) -> bool:
+    """Measured usage is read once, so after the moves it would mislead."""
+    return plugin.surveyed_as is not None and plugin.args.metrics_source() is None
 
 
 @dataclass

@@ -14,8 +14,8 @@ from descheduler.cycle.admission.admission import Admission
 from descheduler.cycle.admission.trial import AdmissionTrial
 from descheduler.cycle.state import CycleState
 from descheduler.cycle.waves.filters import FilterChain
-from descheduler.placement.queries import PlacementQueries
-from descheduler.plugins.interface.cycle import Cycle, Eviction, Outcome, Trial, UsageChart
+from descheduler.cycle.waves.scoped_cycle import ScopedCycle
+from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
 from descheduler.plugins.interface.plugin import Strategy
 
 
@@ -41,31 +41,13 @@ class WaveContext:
         return first is not None and first.is_older_than(pod)
 
 
-class PluginCycle(Cycle):
+class PluginCycle(ScopedCycle):
     def __init__(self, wave: WaveContext, profile: str, name: str, plugin: Strategy[Any], filters: FilterChain) -> None:
-        projection = wave.state.projection
-        super().__init__(projection.cluster, wave.node_set, wave.now, frozenset(projection.gone))
+        super().__init__(wave.state.projection, wave.node_set, wave.now, plugin)
         self.nodes = wave.nodes
         self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
         self.protects = wave.state.settings.disruption is not None
-        self.placement = PlacementQueries(projection)
-        self.awaited, self.earlier_moves = tuple(projection.awaited), projection.earlier
-        self._wave, self._profile, self._name, self.filters, self.scope = wave, profile, name, filters, plugin.scope()
-        self.offered: dict[Pod, str] = {}
-        """The pods that the plugin asked to evict, protected or not, with its reasons."""
-        self.noted: str | None = None
-        self.drawn_chart: UsageChart | None = None
-        self.node_notes: dict[str, str] = {}
-        self.saw_finished_pods = False
-
-    def pods(self, *, any_phase: bool = False) -> list[Pod]:
-        self.saw_finished_pods |= any_phase
-        nodes, gone = self.nodes, self.gone
-        pods = [pod for pod in self._in_scope() if (any_phase or pod.active) and pod.node in nodes]
-        return [pod for pod in pods if pod not in gone] if gone else pods
-
-    def pods_out_of_reach(self) -> list[Pod]:
-        return [pod for pod in self._in_scope() if pod.node not in self.nodes]
+        self._wave, self._profile, self._name, self.filters = wave, profile, name, filters
 
     def evictable(self, pod: Pod) -> bool:
         return pod.node in self.nodes and pod in self.scope and self.filters.objection("filter", self, pod) is None
@@ -102,24 +84,8 @@ class PluginCycle(Cycle):
     def avoided_nodes(self) -> NodeSet:
         return self._wave.steering.avoided
 
-    def note(self, text: str) -> None:
-        self.noted = self.noted or text
-
-    def note_node(self, node: Node, text: str) -> None:
-        self.node_notes[node.name] = text
-
     def warn(self, text: str) -> None:
         self._wave.state.journal.warn(f"{self._name}: {text}")
-
-    def chart(self, chart: UsageChart) -> None:
-        self.drawn_chart = chart
-
-    def _in_scope(self) -> Iterable[Pod]:
-        if self.scope.unlimited:
-            return self.cluster.pods
-        named = self.scope.named_namespaces
-        pods = self.cluster.pods if named is None else [pod for name in named for pod in self.cluster.pods_in(name)]
-        return self.scope.select(pods)
 
     def _is_unprotected(self, eviction: Eviction) -> bool:
         self.offered[eviction.pod] = eviction.reason
@@ -130,9 +96,7 @@ class PluginCycle(Cycle):
         self._wave.state.stop.check()
         if pod not in self.scope or pod.node not in self.nodes:
             return f"{pod} is out of scope"
-        objection = self.filters.objection("filter", self, pod) or self.filters.objection(
-            "preEvictionFilter", self, pod
-        )
+        objection = self.filters.any_objection(self, pod)
         if objection is not None:
             return f"{pod} is protected ({objection})"
         if pod in self._wave.state.projection.gone:

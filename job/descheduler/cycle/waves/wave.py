@@ -1,20 +1,21 @@
 """One wave: every profile's `deschedule` plugins in order, then every profile's `balance` plugins."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.acting.mover import TotalLimitReached, WaveFull
 from descheduler.cycle.journal.entries import Failure, PluginEnded, PluginStarted
+from descheduler.cycle.journal.findings import Objection
 from descheduler.cycle.waves.explainer import Explainer
 from descheduler.cycle.waves.filters import FilterChain
-from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot, is_surveyed
 from descheduler.cycle.waves.plugin_cycle import PluginCycle, WaveContext
 from descheduler.errors import PluginError, describe
 from descheduler.policy.arguments import Point
-from descheduler.reasons import Reason
+from descheduler.reasons import Reason, as_reason
 
 _OPERATIONS: tuple[Point, ...] = ("deschedule", "balance")
 _TERMINATING = Reason("termination", "termination: it is already on its way out")
@@ -47,7 +48,7 @@ class Wave:
         self._context.progress(f"Running {slot.name}")
         self._failed.clear()
         filters = FilterChain(profile, self._never_evicted, partial(self._note_fault, profile.name))
-        cycle, idle, complete = None, None, False
+        cycle, idle, complete, protected = None, None, False, list[Objection]()
         try:
             cycle = PluginCycle(self._context, profile.name, slot.name, slot.plugin, filters)
             try:
@@ -58,14 +59,14 @@ class Wave:
                 raise
             if all(not cycle.evictable(pod) or not cycle.passes_pre_eviction_filters(pod) for pod in cycle.offered):
                 idle = "; ".join(filter(None, (cycle.noted, filters.summary()))) or slot.plugin.idle
-            complete = True
+            complete, protected = True, [] if is_surveyed(slot.plugin) else list(_protected(cycle, slot.name))
             self._explainer.explain_run(run, slot.plugin, cycle, complete=True)
         except PLUGIN_FAULTS as error:
             self._note_fault(profile.name, slot.name, error)
             self._explainer.explain_failure(run, describe(error))
         finally:
             chart, node_notes = (cycle.drawn_chart, cycle.node_notes) if cycle else (None, {})
-            self._journal.add(PluginEnded(complete, idle, chart, node_notes))
+            self._journal.add(PluginEnded(complete, idle, chart, node_notes, protected))
 
     def _note_fault(self, profile: str, plugin: str, error: BaseException) -> None:
         if (profile, plugin) not in self._failed:
@@ -75,12 +76,27 @@ class Wave:
                 log.debug("%s raised", plugin, exc_info=error)
 
     def _never_evicted(self, pod: Pod) -> Reason | None:
-        if pod.terminating:
-            return _TERMINATING
         if self._is_own_pod(pod):
             return _OWN_POD
         if self._context.is_replacement(pod):
             return _REPLACEMENT
-        if rule := pod.spec.unfamiliar_rule:
-            return Reason("caution", f"caution: this version doesn't know its {rule}")
-        return None
+        return never_evicted(pod)
+
+
+def never_evicted(pod: Pod) -> Reason | None:
+    """The protections that no policy or annotation lifts."""
+    if pod.terminating:
+        return _TERMINATING
+    if rule := pod.spec.unfamiliar_rule:
+        return Reason("caution", f"caution: this version doesn't know its {rule}")
+    return None
+
+
+def _protected(cycle: PluginCycle, plugin: str) -> Iterator[Objection]:
+    for pod, reason in cycle.offered.items():
+        if pod.node in cycle.nodes and pod in cycle.scope:
+            protection = cycle.filters.any_objection(cycle, pod)
+            if protection not in (None, _TERMINATING, _REPLACEMENT):
+                yield Objection(
+                    pod, str(cycle.cluster.workloads.of(pod)), plugin, as_reason(reason, plugin), protection
+                )

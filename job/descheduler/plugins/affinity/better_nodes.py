@@ -14,7 +14,9 @@ class BetterNodes:
         self._came_to_nothing: set[tuple[Owner | None, str]] = set()
 
     def evict(self, cycle: Cycle, pod: Pod, reason: Reason, better: NodeSet) -> None:
-        if (pod.controller, pod.node) in self._came_to_nothing:
+        if cycle.only_surveys:
+            cycle.evict(pod, reason)
+        elif (pod.controller, pod.node) in self._came_to_nothing:
             self.why_kept[pod] = f"{reason}, but another replica has just gone from its node, and may come back"
         elif not cycle.placement.can_forecast(pod):
             self.why_kept[pod] = f"{reason}, but where it would land can't be forecast"

@@ -27,6 +27,7 @@ class RemovePodsViolatingNodeAffinity(DeschedulePlugin[NodeAffinityArgs]):
     """Evicts pods whose node no longer satisfies their node affinity."""
 
     Args = NodeAffinityArgs
+    surveyed_as = "rule"
     idle = "every pod's node satisfies its node affinity"
 
     def needs(self) -> Needs:

@@ -13,6 +13,7 @@ class RemovePodsViolatingInterPodAffinity(DeschedulePlugin[ScopedArguments]):
     """Evicts pods that are no longer beside the pods that their required affinity asks for."""
 
     Args = ScopedArguments
+    surveyed_as = "rule"
     idle = "every pod is beside the pods that it requires"
 
     def __init__(self, args: ScopedArguments) -> None:

@@ -22,6 +22,7 @@ class RemovePodsViolatingInterPodAntiAffinity(DeschedulePlugin[AntiAffinityArgs]
     """Evicts pods that share a topology domain with a pod that their required anti-affinity repels."""
 
     Args = AntiAffinityArgs
+    surveyed_as = "rule"
     idle = "no pod shares a topology domain with one that it repels"
 
     def __init__(self, args: AntiAffinityArgs) -> None:

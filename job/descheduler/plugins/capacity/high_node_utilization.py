@@ -18,6 +18,7 @@ class HighNodeUtilization(UtilizationPlugin[HighArgs]):
     """Empties lightly used nodes, so that an autoscaler can remove them."""
 
     Args = HighArgs
+    surveyed_as = "load"
     idle = "no pod on the underused nodes can go to another"
 
     def run(self, cycle: Cycle) -> None:

@@ -84,6 +84,7 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
     """Evicts pods from overused nodes while underused ones have room for them."""
 
     Args = LowArgs
+    surveyed_as = "load"
     idle = "no pod on the overused nodes can go to an underused one"
 
     def needs(self) -> Needs:

@@ -22,6 +22,7 @@ class RemoveFailedPods(DeschedulePlugin[FailedPodsArgs]):
     """Evicts pods in the Failed phase."""
 
     Args = FailedPodsArgs
+    surveyed_as = "rule"
     idle = "no pod has failed"
 
     def run(self, cycle: Cycle) -> None:

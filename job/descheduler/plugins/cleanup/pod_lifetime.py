@@ -71,6 +71,7 @@ class PodLifeTime(DeschedulePlugin[PodLifeTimeArgs]):
     """Evicts pods that meet every given criterion of age and state, oldest first."""
 
     Args = PodLifeTimeArgs
+    surveyed_as = "rule"
     idle = "no pod meets every criterion"
 
     def needs(self) -> Needs:

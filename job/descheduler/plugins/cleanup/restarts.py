@@ -22,6 +22,7 @@ class RemovePodsHavingTooManyRestarts(DeschedulePlugin[RestartsArgs]):
     """Evicts pods that keep restarting, worst first on each node."""
 
     Args = RestartsArgs
+    surveyed_as = "rule"
 
     def run(self, cycle: Cycle) -> None:
         pods = cycle.pods(any_phase=True)

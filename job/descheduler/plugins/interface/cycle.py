@@ -81,6 +81,8 @@ class Cycle(View, ABC):
     """Whether futile evictions are skipped."""
     protects: bool
     """Whether the policy has a `disruption` block."""
+    only_surveys = False
+    """Whether the plugin is only asked which pods it objects to, wherever they could go."""
     steers: bool
     """Whether replacements can be steered away from nodes."""
     placement: PlacementQueries

@@ -1,7 +1,7 @@
 """The classes that a plugin derives from. A plugin says which pods should go and why, and learns whether each went."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
@@ -31,6 +31,8 @@ class Plugin(Generic[A]):
 class Strategy(Plugin[A], ABC):
     idle: ClassVar[str] = "no pod matches its rule"
     """Why it did nothing, unless it leaves a note."""
+    surveyed_as: ClassVar[Literal["rule", "load"] | None] = None
+    """A built-in plugin is also run with nothing protected or evicted, for the report. Its pods may break a `rule`."""
 
     def scope(self) -> Scope:
         namespaces, selector = (getattr(self.args, name, None) for name in ("namespaces", "label_selector"))

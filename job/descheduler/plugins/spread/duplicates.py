@@ -23,6 +23,7 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
     """Evicts the replicas of one owner that crowd a node beyond an even share."""
 
     Args = DuplicatesArgs
+    surveyed_as = "rule"
     idle = "no node has more than an even share of one owner's replicas"
 
     def __init__(self, args: DuplicatesArgs) -> None:

@@ -29,6 +29,7 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
     """Evicts pods from crowded topology domains until their spread constraints hold."""
 
     Args = SpreadArgs
+    surveyed_as = "rule"
     idle = "every topology spread constraint is within its maxSkew"
 
     def __init__(self, args: SpreadArgs) -> None:

@@ -26,11 +26,6 @@ def advice_on(root: Item, settings: Settings, profiles: list[Profile]) -> Iterat
     if enabled and settings.disruption is None and all(limit is None for limit in limits):
         text = "with no limit and no disruption block, one cycle can evict every replica of a service at once"
         yield root.nearest(("profiles",)), f"{text}; add `disruption: {{}}`, or maxNoOfPodsToEvictPerWorkload"
-    if "LowNodeUtilization" in enabled and "HighNodeUtilization" in enabled:
-        text = (
-            "LowNodeUtilization fills the very nodes that HighNodeUtilization empties, so they pull against each other"
-        )
-        yield enabled["HighNodeUtilization"][1], f"{text}; `descheduler simulate` shows whether the policy settles"
 
 
 def _on_plugin(name: str, args: Any, settings: Settings) -> Iterator[str]:

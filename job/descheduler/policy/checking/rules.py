@@ -34,6 +34,7 @@ class Rules:
         ]
         if all(name in self._strategies for name in _OPPOSED):
             message = f"{' and '.join(_OPPOSED)} are both enabled; on the same nodes each undoes the other"
+            message += "; `descheduler simulate` shows whether the policy settles"
             self._problems.warn(self._strategies[_OPPOSED[1]], message)
         if not (self._strategies or self._problems.errors or any(p.unrunnable for p in self._problems)):
             self._problems.warn(listed or root, "the policy enables no plugin, so it evicts nothing")

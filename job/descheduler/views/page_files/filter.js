@@ -1,22 +1,27 @@
 "use strict";
 const input = document.getElementById("filter");
 const groups = [...document.querySelectorAll("details")].map((element) => ({ element, wasOpen: element.open }));
-const namesIn = (element) => [...element.querySelectorAll(".name")].map((name) => name.textContent).join(" ");
+const namesIn = (element) => [...element.querySelectorAll(".name")].map((name) => name.textContent);
+// "shop/web-0" finds the pod web-0 in a workload of the namespace shop.
+const wordsOf = (text) => text.toLowerCase().split(/[\s/,]+/).filter(Boolean);
 const items = [...document.querySelectorAll(".item")].map((element) => {
   const group = element.closest("details");
-  const names = `${group ? namesIn(group.firstElementChild) : ""} ${namesIn(element)}`;
-  return { element, group, names: names.toLowerCase() };
+  const names = [...(group ? namesIn(group.firstElementChild) : []), ...namesIn(element), element.dataset.to ?? ""];
+  return { element, group, names: wordsOf(names.join(" ")) };
 });
+const wholeNames = new Set(items.flatMap(({ names }) => names));
+// A word that is some whole name finds only that name, so node-1 doesn't find node-10.
+const finds = (word, name) => (wholeNames.has(word) ? name === word : name.includes(word));
+const NOTHING_FOUND = "Nothing here has that name. A pod is listed only if a plugin chose it; descheduler explain says why not.";
 // Opening thousands of groups at once would freeze the page, and nobody could read them.
 const MOST_OPENED = 200;
 
 function applyFilter() {
-  // "shop/web-0" finds the pod web-0 in a workload of the namespace shop.
-  const words = input.value.toLowerCase().split(/[\s/]+/).filter(Boolean);
+  const words = wordsOf(input.value);
   const matchingGroups = new Set();
   let count = 0;
   for (const { element, group, names } of items) {
-    const matches = words.every((word) => names.includes(word));
+    const matches = words.every((word) => names.some((name) => finds(word, name)));
     element.hidden = !matches;
     if (matches) {
       count += 1;
@@ -31,10 +36,13 @@ function applyFilter() {
     section.hidden = Boolean(section.querySelector(".item")) && !section.querySelector(".item:not([hidden])");
   }
   const found = `${count.toLocaleString("en")} ${count === 1 ? "match" : "matches"}`;
-  document.getElementById("matches").textContent = words.length ? found : "";
+  document.getElementById("matches").textContent = words.length ? (count ? found : NOTHING_FOUND) : "";
 }
 
 input.addEventListener("input", applyFilter);
+// Paper can't be unfolded.
+window.addEventListener("beforeprint", () => groups.forEach(({ element }) => (element.open = true)));
+window.addEventListener("afterprint", applyFilter);
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && document.activeElement !== input) {
     event.preventDefault();

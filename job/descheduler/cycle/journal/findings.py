@@ -1,0 +1,36 @@
+"""How well placed a cluster's pods are at one moment."""
+
+from typing import Any, NamedTuple
+
+from descheduler.cluster.pod import Pod
+from descheduler.reasons import Reason
+
+
+class Figures(NamedTuple):
+    pods_breaking_rules: int | None
+    """The pods that some plugin objects to, protected or not. None if a plugin failed."""
+    fullest_node: str | None
+    fullest_percent: float
+    """Of its CPU or its memory, whichever has more requested."""
+    nodes_in_use: int
+    pods_pending: int
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "podsBreakingRules": self.pods_breaking_rules,
+            "fullestNode": self.fullest_node,
+            "fullestNodePercent": round(self.fullest_percent, 1),
+            "nodesInUse": self.nodes_in_use,
+            "podsPending": self.pods_pending,
+        }
+
+
+class Objection(NamedTuple):
+    """A pod that a plugin would choose if nothing protected it."""
+
+    pod: Pod
+    workload: str
+    plugin: str
+    reason: Reason
+    protection: Reason | None
+    fits_elsewhere: bool = True

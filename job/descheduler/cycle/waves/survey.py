@@ -1,0 +1,131 @@
+"""Measures a cluster: its figures, and the pods that the plugins would choose if nothing protected them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_set import NO_NODES, NodeSet
+from descheduler.cluster.nodes import Node
+from descheduler.cluster.pod import Pod
+from descheduler.cluster.quantity import CPU, MEMORY
+from descheduler.cluster.selectors import parse_selector
+from descheduler.cycle.journal.findings import Figures, Objection
+from descheduler.cycle.waves.filters import FilterChain
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot, is_surveyed
+from descheduler.cycle.waves.scoped_cycle import ScopedCycle
+from descheduler.cycle.waves.wave import never_evicted
+from descheduler.placement.projection import Projection
+from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
+from descheduler.plugins.interface.plugin import Strategy
+from descheduler.plugins.interface.view import View
+from descheduler.policy.loaded import Policy
+from descheduler.reasons import as_reason
+
+
+class Survey:
+    """Take it between cycles, when the projection's cluster shows every move."""
+
+    def __init__(self, projection: Projection, now: float, policy: Policy, others: Sequence[Policy] = ()) -> None:
+        """The rules of the `others` are counted too, so that two policies are measured alike."""
+        projection.reindex_changed_nodes()
+        self._projection, self._now, self._has_failed = projection, now, False
+        self._chosen = list(self._choices_of(policy))
+        everyones = [*self._chosen, *(each for other in others for each in self._choices_of(other))]
+        breaking = {
+            pod
+            for _, slot, cycle in everyones
+            for pod in (cycle.offered if slot.plugin.surveyed_as == "rule" else ())
+            if not pod.belongs_to_its_node
+        }
+        self.figures = _figures(projection.cluster, None if self._has_failed else len(breaking))
+
+    def objections(self) -> list[Objection]:
+        """One for each pod, from the first plugin that chose it."""
+        found: dict[Pod, Objection] = {}
+        for profile, slot, cycle in self._chosen:
+            filters = FilterChain(profile, never_evicted, lambda *_: None)
+            view = View(cycle.cluster, cycle.node_set, self._now, frozenset())
+            for pod, reason in cycle.offered.items():
+                if pod not in found:
+                    protection = filters.any_objection(view, pod)
+                    fits = protection is not None or view.fits_any(pod, view.node_set & ~view.nodes[pod.node].bit)
+                    workload = str(cycle.cluster.workloads.of(pod))
+                    found[pod] = Objection(pod, workload, slot.name, as_reason(reason, slot.name), protection, fits)
+        return list(found.values())
+
+    def _choices_of(self, policy: Policy) -> Iterator[tuple[ProfileSlots, Slot, "_SurveyCycle"]]:
+        cluster, pipeline = self._projection.cluster, Pipeline(policy)
+        pipeline.prepare(cluster)
+        node_set = cluster.nodes.ready & cluster.nodes.selected(parse_selector(policy.settings.node_selector))
+        for profile in pipeline.profiles if node_set else ():
+            for slot in (*profile.slots["deschedule"], *profile.slots["balance"]):
+                try:
+                    if is_surveyed(slot.plugin):
+                        cycle = _SurveyCycle(self._projection, node_set, self._now, slot.plugin)
+                        cycle.protects = policy.settings.disruption is not None
+                        slot.plugin.run(cycle)
+                        yield profile, slot, cycle
+                except PLUGIN_FAULTS:  # The cycle itself reports it.
+                    self._has_failed = True
+
+
+class _SurveyCycle(ScopedCycle):
+    """Every pod in scope may go, fits anywhere, and counts as evicted at once. Nothing is sent."""
+
+    enforcing, steers, only_surveys = False, False, True
+
+    def __init__(self, projection: Projection, node_set: NodeSet, now: float, plugin: Strategy[Any]) -> None:
+        super().__init__(projection, node_set, now, plugin)
+        self._moves_load = plugin.surveyed_as == "load"
+
+    def evictable(self, pod: Pod) -> bool:
+        adds_nothing = pod.terminating or (self._moves_load and pod.belongs_to_its_node)
+        return pod.node in self.nodes and pod in self.scope and not adds_nothing
+
+    def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
+        chosen = {each.pod: each.reason for each in evictions if self.evictable(each.pod)}
+        self.offered |= chosen
+        return dict.fromkeys(chosen, Outcome.EVICTED)
+
+    def passes_pre_eviction_filters(self, pod: Pod) -> bool:
+        return True
+
+    def fits_any(self, pod: Pod, nodes: NodeSet) -> bool:
+        return True
+
+    def is_replacement(self, pod: Pod) -> bool:
+        return False
+
+    def evicted_in_earlier_waves(self, node: Node) -> int:
+        return 0
+
+    def replacements_are_headed_for(self, node: Node) -> bool:
+        return False
+
+    def avoided_nodes(self) -> NodeSet:
+        return NO_NODES
+
+    def trial(self) -> AbstractContextManager[Trial]:
+        raise NotImplementedError("a surveyed plugin tries moves out only under Enforce")
+
+    def plan_to_empty(self, nodes: NodeSet, already_empty: NodeSet) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+
+def _figures(cluster: Cluster, pods_breaking_rules: int | None) -> Figures:
+    fullest: tuple[float, str | None] = (0.0, None)
+    in_use = 0
+    for name, node in cluster.nodes.by_name.items():
+        pods = cluster.on_node[name]
+        in_use += any(pod.live and not pod.belongs_to_its_node for pod in pods)
+        leaving = [pod.spec.demand.requests for pod in pods if pod.deleted is not None]
+        for resource in (CPU, MEMORY):
+            requested = cluster.requested[name].get(resource, 0) - sum(each.get(resource, 0) for each in leaving)
+            if (size := node.allocatable.get(resource, 0)) > 0 and requested * 100 / size > fullest[0]:
+                fullest = requested * 100 / size, name
+    pending = sum(pod.live and not pod.status.ready for pod in cluster.unscheduled)
+    return Figures(pods_breaking_rules, fullest[1], fullest[0], in_use, pending)

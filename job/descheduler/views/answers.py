@@ -1,0 +1,206 @@
+"""The five things that a reviewer reads first: trust, outages, gains, cost, and what stays wrong."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from descheduler.cycle.admission.limits import LIMIT_CODES
+from descheduler.cycle.journal.findings import Figures
+from descheduler.paper.outlook import Outlook
+from descheduler.report.impact import Impact, impacts_of
+from descheduler.report.left_wrong import LeftWrong
+from descheduler.report.report import Report
+from descheduler.views.review import Answer, Note, Row, Table
+from descheduler.views.summary import replacement_words, snapshot_age, troubles
+from descheduler.wording import percent, plural, some_of
+
+_MOST_WARNINGS, _MOST_CAUSES = 5, 4
+_CAUSES = {
+    "futile": "whose move wouldn't help",
+    "budget": "held by a budget",
+    "availability": "that a workload can't spare",
+    "service": "that a Service can't spare",
+    "lone-replica": "with no other replica",
+    "only-endpoint": "alone behind a Service",
+    "opted-out": "that opted out",
+    "job": "with work to finish",
+    "rollout": "in a rollout",
+    "starting": "still starting",
+    "backoff": "in a back-off",
+    "window": "outside a window",
+    "no-fit": "with no other node",
+    "not-reached": "that the cycle didn't mend",
+    **dict.fromkeys(LIMIT_CODES, "past a limit"),
+}
+FIGURE_NAMES = ("Pods that break a rule", "The fullest node", "Nodes in use", "Pods Pending")
+
+
+class Result:
+    """One cycle, or the cycles of a simulation."""
+
+    def __init__(self, reports: Sequence[Report]) -> None:
+        self.reports, self.last = reports, reports[-1]
+        self.going = [each for report in reports for each in report.decisions if each.goes]
+        self.impacts = self.last.impacts if len(reports) == 1 else impacts_of(each.move for each in self.going)
+        self.futile = sum(1 for each in self.going if each.is_futile)
+
+    @property
+    def failure(self) -> str | None:
+        """In a few words, none of which come from the cluster."""
+        failures = [each for report in self.reports for each in report.failures]
+        if any(report.bug for report in self.reports):
+            return "a bug ended it"
+        plugins = dict.fromkeys(each.plugin or "" for each in failures if each.kind == "plugin")
+        causes = {
+            "policy": "the input was refused",
+            "cluster": "the cluster could not be read",
+            "timeout": "it was cut short",
+            "plugin": f"{some_of(plugins)} failed",
+            "eviction": "an eviction failed",
+            "replacement": "a replacement failed" if self.last.mode == "run" else "a replacement would fail",
+            "telemetry": "its telemetry was lost",
+        }
+        found = [words for kind, words in causes.items() if any(each.kind == kind for each in failures)]
+        return "; ".join(found + ["a signal stopped it"] * bool(self.last.signal)) or None
+
+    @property
+    def is_incomplete(self) -> bool:
+        return any(report.problems or report.bug or report.signal for report in self.reports)
+
+    @property
+    def down(self) -> dict[str, None]:
+        """The workloads and the Services that are left with no Ready pod."""
+        workloads = (str(each.workload) for each in self.impacts if each.goes_down)
+        return dict.fromkeys(
+            [*workloads, *(f"the Service {name}" for each in self.impacts for name in each.services_down)]
+        )
+
+    @property
+    def seconds(self) -> float | None:
+        timed = [report.duration.seconds for report in self.reports if report.duration]
+        return max(timed, default=None)
+
+
+def headline(result: Result, verdict: str, *, alarming: bool = False) -> Note:
+    """Never a calm one over a failure or an outage."""
+    if result.failure:
+        rest = f" As far as it got: {verdict}" if result.last.cluster else ""
+        return Note(f"FAILED: {result.failure}.{rest}", "danger")
+    pending, _, down = result.last.what_if_effects
+    harms = [
+        f"{plural(len(names), noun)} {state}"
+        for names, noun, state in ((down, "workload", "DOWN"), (pending, "pod", "Pending"))
+        if names
+    ]
+    alarms = ["OUTAGE."] * bool(result.down) + [f"The what-if leaves {' and '.join(harms)}."] * bool(harms)
+    return Note(" ".join([*alarms, verdict]), "danger" if alarms or alarming else "heading")
+
+
+def trust(result: Result) -> Answer:
+    failures = failure_notes(result) or [Note("Nothing failed.", "good")]
+    return Answer("Trust", [*failures, *circumstance_notes([result])])
+
+
+def failure_notes(result: Result, prefix: str = "") -> list[Note]:
+    lines = dict.fromkeys(line for report in result.reports for line in troubles(report))
+    return [Note(prefix + line, "danger" if line.startswith("Failed") else "caution") for line in list(lines)[:8]]
+
+
+def circumstance_notes(results: Sequence[Result]) -> list[Note]:
+    reports = [report for result in results for report in result.reports]
+    facts = dict.fromkeys(note for report in reports for note in _circumstances(report))
+    warnings = list(dict.fromkeys(text for report in reports for text in report.warnings))
+    more = [f"... and {plural(len(warnings) - _MOST_WARNINGS, 'more warning')}."] * (len(warnings) > _MOST_WARNINGS)
+    cautions = [*(f"Warning: {text}." for text in warnings[:_MOST_WARNINGS]), *more]
+    traces = [Note(f"Trace {report.trace_id}", "quiet") for report in reports if report.trace_id]
+    return [*facts, *(Note(line, "caution") for line in cautions), *traces]
+
+
+def _circumstances(report: Report) -> Iterator[Note]:
+    if report.snapshot:
+        yield Note(snapshot_age(report.snapshot.captured_at))
+    for each in report.supposed:
+        if not each.workloads_down:  # That is told with the outages.
+            yield Note(f"What if: {each.text}.", "caution" if each.pods_pending or each.pods_gone else "plain")
+
+
+def outages(result: Result) -> Answer:
+    notes, down = list[Note](), result.last.what_if_effects.down
+    if down:
+        notes.append(Note(f"The what-if itself takes {plural(len(down), 'workload')} DOWN: {some_of(down)}.", "danger"))
+    if text := outage(result.impacts):
+        notes.append(Note(text, "danger"))
+    elif result.is_incomplete:
+        notes.append(Note("No service goes down by these moves, but the cycle is incomplete.", "caution"))
+    else:
+        notes.append(Note("The policy takes no other down.") if down else Note("No service goes down.", "good"))
+    return Answer("Outages", notes)
+
+
+def outage(impacts: Sequence[Impact]) -> str | None:
+    workloads = [str(impact.workload) for impact in impacts if impact.goes_down]
+    services = list(dict.fromkeys(name for impact in impacts for name in impact.services_down))
+    sentences = [
+        f"{plural(len(down), noun)} {'GOES' if len(down) == 1 else 'GO'} DOWN, with no pod Ready: {some_of(down)}."
+        for noun, down in (("workload", workloads), ("Service", services))
+        if down
+    ]
+    return " ".join(sentences) or None
+
+
+def gains(result: Result, outlook: Outlook | None) -> Answer:
+    measured, notes = result.last.measured, list[Note]()
+    if measured is None:
+        return Answer("Gains", [Note("They were not measured, since the cycle didn't finish.", "caution")])
+    if outlook and outlook.freed:
+        is_doubtful = result.futile * 2 > len(result.going) or bool(result.failure)
+        freed = f"{plural(len(outlook.freed), 'node')} freed: {some_of(outlook.freed, 5)}."
+        notes.append(Note(freed, "caution" if is_doubtful else "good"))
+    after = "Expected after" if measured.after_is_forecast and result.last.mode == "run" else "After"
+    sides = zip(FIGURE_NAMES, figure_words(measured.before), figure_words(measured.after), strict=True)
+    table = Table("", ["", before_words(result.last), after], [Row(cells) for cells in sides], "figure")
+    return Answer("Gains", notes, table)
+
+
+def before_words(report: Report) -> str:
+    return "With the what-if" if report.supposed else "Before"
+
+
+def figure_words(figures: Figures) -> list[str]:
+    breaking = "not known" if figures.pods_breaking_rules is None else f"{figures.pods_breaking_rules:,}"
+    return [breaking, percent(figures.fullest_percent), f"{figures.nodes_in_use:,}", f"{figures.pods_pending:,}"]
+
+
+def cost(result: Result) -> Answer:
+    if not result.going:
+        return Answer("Cost", [Note("Nothing moves."), *map(Note, replacement_words(result.last))])
+    moves = f"{plural(len(result.going), 'move')} in {plural(len(result.impacts), 'workload')}."
+    notes = [Note(moves), *map(Note, replacement_words(result.last))]
+    timed = [(report.duration, number) for number, report in enumerate(result.reports, 1) if report.duration]
+    if timed and (result.seconds or 0) >= 1:
+        longest, number = max(timed, key=lambda each: each[0].seconds)
+        subject = "It took" if result.last.mode == "run" else "A run is likely to take"
+        subject = f"Cycle {number} is the longest, and is likely to take" if len(result.reports) > 1 else subject
+        notes.append(Note(f"{subject} {longest.words}."))
+    if result.futile:
+        remedy = "" if result.last.enforcing else "; `placement: {mode: Enforce}` in the policy skips such evictions"
+        verb = "looks" if result.futile == 1 else "look"
+        notes.append(Note(f"{result.futile:,} of these {verb} futile{remedy}.", "caution"))
+    return Answer("Cost", notes)
+
+
+def left(result: Result) -> Answer:
+    rows = result.last.left_wrong
+    if not rows:
+        words = "Not known." if result.is_incomplete else "No pod that a plugin objects to stays."
+        return Answer("Left wrong", [Note(words, "caution" if result.is_incomplete else "plain")])
+    verb = "stays" if len(rows) == 1 else "stay"
+    return Answer("Left wrong", [Note(f"{plural(len(rows), 'pod')} {verb}: {causes_of(rows)}.")])
+
+
+def causes_of(rows: Sequence[LeftWrong]) -> str:
+    def words(row: LeftWrong) -> str:
+        return "protected" if row.result == "protected" else _CAUSES.get(row.why.code, f"held back ({row.why.code})")
+
+    causes = Counter(map(words, rows)).most_common()
+    rest = [f"{sum(count for _, count in causes[_MOST_CAUSES:]):,} for other reasons"] * (len(causes) > _MOST_CAUSES)
+    return ", ".join([*(f"{count:,} {cause}" for cause, count in causes[:_MOST_CAUSES]), *rest])

@@ -1,0 +1,174 @@
+"""No view is calm over a failure, and `simulate` and `diff` say what really happens."""
+
+import pytest
+
+from tests.support import builders as b
+
+FORMATS = ("-o=text", "-o=markdown", "-o=html")
+LEVELS = {"thresholds": {"cpu": 20}, "targetThresholds": {"cpu": 60}}
+NEEDS_METRICS = b.policy(
+    LowNodeUtilization=LEVELS | {"metricsUtilization": {"source": "KubernetesMetrics"}},
+    metricsProviders=[{"source": "KubernetesMetrics"}],
+)
+RETIRE = b.retiring_policy()
+QUIET = [b.nodes(), b.pod("web-0")]
+OLD_AND_NEW = [b.node("n1", taints=["old"]), b.node("n2"), b.node("n3")]
+
+
+def rows_of(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("output", FORMATS)
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["plan", NEEDS_METRICS],
+        ["simulate", NEEDS_METRICS],
+        ["diff", RETIRE, NEEDS_METRICS],
+        ["diff", NEEDS_METRICS, RETIRE],
+    ],
+)
+def test_a_failed_plugin_comes_first(review, words, output):
+    ended = review(QUIET, *words, output)
+    assert ended.code == 17
+    assert ended.out.index("FAILED") < ended.out.index("Trust")
+    assert "LowNodeUtilization failed" in ended.out
+    assert "settles at once" not in ended.out
+    assert "Nothing failed" not in ended.out
+
+
+def test_a_diff_says_which_policy_failed(review):
+    cluster = [b.nodes(), b.pod("web-0")]
+    assert review(cluster, "diff", NEEDS_METRICS, RETIRE).out.startswith("FAILED: with the old policy")
+    assert review(cluster, "diff", RETIRE, NEEDS_METRICS).out.startswith("FAILED: with the new policy")
+
+
+@pytest.mark.parametrize("output", ["-o=markdown", "-o=html", "-o=json"])
+@pytest.mark.parametrize("words", [["plan"], ["diff", "/dev/null"], ["simulate"]])
+def test_a_page_names_the_input_that_was_refused(review, words, output):
+    ended = review(QUIET, *words, b.policy(PodLifeTime={"maxPodLifeTimeSeconds": "soon"}), output)
+    assert ended.code == 2
+    assert "maxPodLifeTimeSeconds" in ended.out
+
+
+def test_a_daily_lifetime_keeps_moving_by_design(review):
+    cluster = [b.nodes(), b.replicas("web", "n1", "n2", age=2 * b.DAY)]
+    daily = b.policy(PodLifeTime={"maxPodLifeTimeSeconds": b.DAY})
+    headline = review(cluster, "simulate", daily).out.splitlines()[0]
+    assert "keeps moving pods by design: PodLifeTime restarts 1 workload, as often as every 1d" in headline
+    result = review(cluster, "simulate", daily, "-o=json").json
+    assert (result["settles"], result["verdict"]) == (False, "keepsMoving")
+    assert [(each["byDesign"], each["everySeconds"]) for each in result["restless"]] == [(True, b.DAY)]
+
+
+def test_pods_that_are_only_too_young_move_once_they_are_older(review):
+    cluster = [OLD_AND_NEW, b.replicas("web", "n1", "n1", age=60)]
+    policy = b.policy(RemovePodsViolatingNodeTaints={}, DefaultEvictor={"minPodAge": "1h"})
+    assert review(cluster, "plan", policy, "-o=json").results() == {}
+    assert "settles after 1 cycle and 2 moves" in review(cluster, "simulate", policy).out
+
+
+def test_a_policy_that_needs_more_cycles_is_unfinished_and_not_restless(review):
+    cluster = [OLD_AND_NEW, b.replicas("web", *["n1"] * 14)]
+    one_at_a_time = RETIRE | {"maxNoOfPodsToEvictTotal": 1}
+    result = review(cluster, "simulate", one_at_a_time, "-o=json").json
+    assert (result["verdict"], result["restless"]) == ("unfinished", [])
+    assert review(cluster, "simulate", one_at_a_time).out.startswith("The policy had not finished after 10 cycles")
+    assert "settles after 14 cycles" in review(cluster, "simulate", one_at_a_time, "--cycles=20").out
+
+
+def test_a_simulation_counts_moves_and_not_replicas(review):
+    cluster = [b.nodes(), b.replicas("web", "n1", "n2", cpu="300m")]
+    text = review(cluster, "simulate", b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 1})).out
+    assert "shop/ReplicaSet/web 20, with 2 replicas 0 GOES DOWN" in rows_of(text)
+
+
+def test_a_diff_shows_who_is_hurt_more_and_who_less_and_no_other(review):
+    cluster = [
+        OLD_AND_NEW,
+        b.deployment("web", *["n1"] * 4),
+        b.deployment("same", "n1", "n2", "n2", "n3"),
+        b.deployment("spared", "n1", "n2"),
+    ]
+    bolder = b.retiring_policy(maxUnavailable="100%")
+    all_but_one = {"matchExpressions": [{"key": "app", "operator": "NotIn", "values": ["spared"]}]}
+    bolder["profiles"] = [b.profile(RemovePodsViolatingNodeTaints={"labelSelector": all_but_one})]
+    text = review(cluster, "diff", RETIRE, bolder).out
+    assert "shop/Deployment/web 4 of 4 going; fewest Ready 3 4 of 4 going; fewest Ready 1 hurt more" in rows_of(text)
+    assert "shop/Deployment/spared 1 of 2 going; fewest Ready 1 untouched spared" in rows_of(text)
+    assert "shop/Deployment/same" not in text
+    assert "The old policy is 1.json, and the new one 2.json." in text
+
+
+def test_a_diff_says_that_a_workload_no_longer_goes_down_and_that_its_pod_stays(review):
+    cluster, careless = [OLD_AND_NEW, b.deployment("solo", "n1")], b.policy(RemovePodsViolatingNodeTaints={})
+    assert "No longer goes down: shop/Deployment/solo." in review(cluster, "diff", careless, RETIRE).out
+    assert "moves to" not in review(cluster, "diff", careless, RETIRE, "-o=html").out
+    assert review(cluster, "diff", RETIRE, careless).out.startswith("OUTAGE.")
+
+
+def test_a_diff_says_why_neither_policy_evicts(review):
+    text = review(QUIET, "diff", RETIRE, b.restart_policy()).out
+    assert "every pod tolerates the taints that count on its node" in text
+    assert "Why the new policy has nothing to do" in text
+
+
+def with_window(schedule="0 2 * * *", duration="2h"):
+    return b.retiring_policy(windows=[{"schedule": schedule, "duration": duration}])
+
+
+def selecting(**labels):
+    return b.policy(RemovePodsViolatingNodeTaints={"labelSelector": {"matchLabels": labels}})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "loosened"),
+    [
+        (with_window(), with_window(duration="1h"), False),
+        (with_window(), with_window(duration="3h"), True),
+        (with_window(), with_window("0 4 * * *"), None),
+        (selecting(a="1"), selecting(a="1", b="2"), False),
+        (selecting(a="1", b="2"), selecting(a="1"), True),
+        (selecting(a="1"), selecting(a="2"), None),
+        (b.retiring_policy(maxUnavailable="25%"), b.retiring_policy(maxUnavailable=1), False),
+        (b.retiring_policy(maxUnavailable="25%"), b.retiring_policy(maxUnavailable=2), None),
+    ],
+)
+def test_a_change_is_loosened_only_where_that_is_certain(review, old, new, loosened):
+    (change,) = review(QUIET, "diff", old, new, "-o=json").json["policyChanges"]
+    assert (change["loosened"], change["certain"]) == (loosened is True, loosened is not None)
+
+
+def test_a_changed_window_is_told_in_words(review):
+    text = review(QUIET, "diff", with_window(), with_window("0 4 * * *")).out
+    (row,) = (row for row in rows_of(text) if "0 4" in row)
+    assert row.startswith("changed")
+    assert "0 2 * * *" in row
+    assert "{" not in row
+
+
+def test_protected_pods_are_listed_beside_those_that_go(review):
+    cluster = [
+        OLD_AND_NEW,
+        b.replicas("web", "n1", "n2"),
+        b.pod("cache-0", volumes=[{"name": "tmp", "emptyDir": {}}]),
+        b.pod("young-0", age=60),
+    ]
+    policy = b.policy(RemovePodsViolatingNodeTaints={}, DefaultEvictor={"minPodAge": "1h"})
+    report = review(cluster, "plan", policy, "-o=json").json
+    assert [row["pod"] for row in report["evictions"]] == ["shop/web-0"]
+    assert {row["pod"]: row["result"] for row in report["leftWrong"]} == {
+        "shop/cache-0": "protected",
+        "shop/young-0": "protected",
+    }
+    assert [report["figures"][moment]["podsBreakingRules"] for moment in ("before", "after")] == [3, 2]
+    for output in FORMATS:
+        text = review(cluster, "plan", policy, output).out
+        assert [word for word in ("cache-0", "young-0", "minPodAge", "2 pods stay") if word not in text] == []
+
+
+def test_opposed_plugins_get_one_finding(cli):
+    policy = b.policy(b.profile("spread", LowNodeUtilization=LEVELS), HighNodeUtilization={"thresholds": {"cpu": 9}})
+    (file,) = cli("validate", cli.write("p.json", policy), "-o=json").json["files"]
+    assert sum("LowNodeUtilization" in each["message"] for each in file["problems"] + file["advice"]) == 1
