@@ -16,6 +16,7 @@ from descheduler.views.diff_review import diff_review
 from descheduler.views.html import as_html
 from descheduler.views.markdown import as_markdown
 from descheduler.views.plan import plan_review
+from descheduler.views.policy_changes import policy_changes
 from descheduler.views.simulation import simulation_review
 from descheduler.views.text import as_page
 from tests.support.generated import random_cluster, random_policy, random_what_if, sometimes
@@ -62,7 +63,7 @@ def figure_rows(*sides):
 def assert_same_facts(review, result, workloads, facts):
     """`facts` are phrases that only this command has."""
     effects = result.get("whatIfEffects", {"pending": [], "down": []})
-    is_outage = any(each["goesDown"] for each in workloads)
+    is_outage = any(each["goesDown"] for each in [*workloads, *result.get("laterOutages", ())])
     for text in views_of(review):
         assert [fact for fact in facts if fact not in text] == []
         assert ("No service goes down" in text) == (not is_outage and not effects["down"])
@@ -102,7 +103,7 @@ def test_a_simulation(situation):
 
 def test_a_diff(situation):
     old, new = on_paper.diff(*situation)
-    difference = Diff(old.report, new.report)
+    difference = Diff(old.report, new.report, policy_changes(old.policy, new.policy))
     result = difference.as_json()
     ends = [result[side]["figures"]["after"] for side in ("old", "new")]
     rows = figure_rows(result["new"]["figures"]["before"], *ends)

@@ -103,7 +103,7 @@ def test_a_diff_shows_who_is_hurt_more_and_who_less_and_no_other(review):
 
 def test_a_diff_says_that_a_workload_no_longer_goes_down_and_that_its_pod_stays(review):
     cluster, careless = [OLD_AND_NEW, b.deployment("solo", "n1")], b.policy(RemovePodsViolatingNodeTaints={})
-    assert "No longer goes down: shop/Deployment/solo." in review(cluster, "diff", careless, RETIRE).out
+    assert "No longer goes down, 1 workload: shop/Deployment/solo." in review(cluster, "diff", careless, RETIRE).out
     assert "moves to" not in review(cluster, "diff", careless, RETIRE, "-o=html").out
     assert review(cluster, "diff", RETIRE, careless).out.startswith("OUTAGE.")
 
@@ -172,3 +172,65 @@ def test_opposed_plugins_get_one_finding(cli):
     policy = b.policy(b.profile("spread", LowNodeUtilization=LEVELS), HighNodeUtilization={"thresholds": {"cpu": 9}})
     (file,) = cli("validate", cli.write("p.json", policy), "-o=json").json["files"]
     assert sum("LowNodeUtilization" in each["message"] for each in file["problems"] + file["advice"]) == 1
+
+
+def test_an_outage_that_a_lifetime_will_bring_is_in_the_headline(review):
+    cluster = [b.nodes(), b.deployment("solo", "n1", age=b.HOUR), b.deployment("web", "n1", "n2", age=b.HOUR)]
+    daily = b.policy(PodLifeTime={"maxPodLifeTimeSeconds": b.DAY})
+    text = review(cluster, "simulate", daily).out
+    assert text.startswith("OUTAGE.")
+    assert "2 workloads GO DOWN" in text
+    assert "1 workload GOES DOWN" in review(cluster, "simulate", daily | {"maxNoOfPodsToEvictTotal": 1}).out
+    assert "No service goes down." in review(cluster, "simulate", daily | {"disruption": {}}).out
+
+
+def restless_of(review, cluster, policy):
+    result = review(cluster, "simulate", policy, "-o=json").json
+    return result["verdict"], {each["workload"]: each["everySeconds"] for each in result["restless"]}
+
+
+def test_a_rotation_is_as_frequent_as_its_lifetime_or_its_window_and_spares_what_cannot_move(review):
+    cluster = [b.nodes(), b.deployment("solo", "n1"), b.deployment("web", "n1", "n2")]
+    hourly = b.policy(
+        PodLifeTime={"maxPodLifeTimeSeconds": b.HOUR},
+        RemoveFailedPods={"minPodLifetimeSeconds": 7 * b.DAY},
+        disruption={},
+    )
+    assert restless_of(review, cluster, hourly) == ("keepsMoving", {"shop/Deployment/web": b.HOUR})
+    weekly = hourly | {"disruption": {"windows": [{"schedule": "0 2 * * 6", "duration": "30m"}]}}
+    assert restless_of(review, cluster, weekly) == ("keepsMoving", {"shop/Deployment/web": 7 * b.DAY})
+
+
+def test_a_rotation_that_never_catches_up_keeps_moving_but_does_not_hide_unfinished_work(review):
+    rotation = {"PodLifeTime": {"maxPodLifeTimeSeconds": 600}, "maxNoOfPodsToEvictTotal": 1}
+    cluster = [OLD_AND_NEW, b.replicas("web", *["n1"] * 14)]
+    assert restless_of(review, cluster, b.policy(**rotation))[0] == "keepsMoving"
+    assert restless_of(review, cluster, b.policy(RemovePodsViolatingNodeTaints={}, **rotation))[0] == "unfinished"
+
+
+def test_pods_that_have_not_been_stuck_for_long_enough_yet_go_later(review):
+    cluster = [b.nodes(), b.replicas("web", "n1", "n2", age=60, phase="Pending", ready=False)]
+    policy = b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 600, "states": ["Pending"]})
+    assert "settles after 1 cycle and 2 moves" in review(cluster, "simulate", policy).out
+
+
+def test_pods_that_the_policy_strands_are_in_the_headline(review):
+    cluster = [OLD_AND_NEW, b.replicas("web", "n1", "n1", nodeSelector={b.HOST: "n1"}), b.pod("web-2", "n2")]
+    text = review(cluster, "plan", b.policy(RemovePodsViolatingNodeTaints={})).out
+    assert text.startswith("The moves leave 2 more pods Pending.")
+
+
+def left_wrong(review, cluster, policy):
+    report = review(cluster, "plan", policy, "-o=json").json
+    return {row["pod"]: row["detailCode"] for row in report["leftWrong"]}
+
+
+def test_what_is_left_wrong_has_no_pod_out_of_scope_and_none_that_is_yet_to_come(review):
+    cluster = [b.nodes(), b.replicas("web", "n1", "n2"), b.replicas("other", "n1", "n2")]
+    opt_in = b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 0}, DefaultEvictor={"labelSelector": b.selector("web")})
+    assert left_wrong(review, cluster, opt_in) == {}
+
+
+def test_of_a_group_that_stays_uneven_the_protected_pod_is_named(review):
+    cluster = [b.nodes(3), b.pod("web-0"), b.pod("web-1", volumes=[{"name": "tmp", "emptyDir": {}}])]
+    assert left_wrong(review, cluster, b.policy(RemoveDuplicates={})) == {"shop/web-1": "PodsWithLocalStorage"}

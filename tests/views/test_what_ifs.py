@@ -57,6 +57,14 @@ def test_what_a_what_if_strands_is_in_the_headline(review, words):
     assert (len(effects["pending"]), effects["down"]) == (3, ["shop/ReplicaSet/solo"])
 
 
+def test_a_service_that_a_what_if_takes_down_is_named_even_if_the_policy_is_deleted(review):
+    primary = b.pod("db-0", "n1", labels={"role": "primary"}, nodeSelector={b.HOST: "n1"})
+    cluster = [b.nodes(3), primary, b.pod("db-1", "n2"), b.service("db-rw", role="primary")]
+    text = review(cluster, "diff", RETIRE, "/dev/null", "--taint-nodes=n1:x=y:NoExecute").out
+    assert text.startswith("The what-if leaves 1 Service DOWN and 1 pod Pending.")
+    assert "shop/Service/db-rw DOWN" in " ".join(text.split())
+
+
 def test_the_nodes_concerned_are_marked_and_before_is_not_called_that(review):
     html = review(HEALTHY, "plan", RETIRE, "--taint-nodes=pool=old:x=y:NoSchedule", "-o=html").out
     assert html.count("<em>what-if") == 2

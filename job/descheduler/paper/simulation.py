@@ -9,10 +9,12 @@ from typing import Any, Literal, NamedTuple
 from descheduler.cluster.quantity import CPU, MEMORY, PODS
 from descheduler.cycle.moves.move import Move
 from descheduler.paper.outlook import NodeState, Outlook
-from descheduler.report.impact import impacts_of
+from descheduler.report.impact import Impact, impacts_of
 from descheduler.report.report import Report
 
+LIFETIME_PLUGIN = "PodLifeTime"
 Ending = Literal["settles", "keepsMoving", "unfinished", "failed"]
+_KEYS_OF_THE_LAST_CYCLE = ("policy", "snapshot", "whatIf", "whatIfEffects", "figures", "leftWrong", "leftWrongCounts")
 # A second move may just mend what the first began. A third shows that a pod has no place where it is left alone.
 _RESTLESS_FROM_MOVE = 3
 
@@ -27,6 +29,14 @@ class Restless(NamedTuple):
     by_design: bool
 
 
+class Rotation(NamedTuple):
+    """What PodLifeTime will do to healthy pods as they come of age."""
+
+    every_seconds: dict[str, float]
+    """By workload."""
+    outages: list[Impact]
+
+
 @dataclass(frozen=True)
 class Simulation:
     reports: list[Report]
@@ -36,8 +46,7 @@ class Simulation:
     outlook: Outlook
     ended_quietly: bool
     times_moved: Mapping[str, int]
-    rotation: Mapping[str, float]
-    """The workloads whose pods will come of age after the last cycle, each with how often."""
+    rotation: Rotation
 
     @cached_property
     def moves(self) -> list[Move]:
@@ -51,12 +60,17 @@ class Simulation:
     def ending(self) -> Ending:
         if any(report.problems or report.bug for report in self.reports):
             return "failed"
-        return "keepsMoving" if self.restless else "settles" if self.ended_quietly else "unfinished"
+        if not all(each.by_design for each in self.restless.values()):
+            return "keepsMoving"
+        last_plugins = {move.plugin for move in moves_of(self.reports[-1])}
+        only_rotates = self.restless and last_plugins <= {LIFETIME_PLUGIN}
+        return "keepsMoving" if only_rotates else "settles" if self.ended_quietly else "unfinished"
 
     @cached_property
     def restless(self) -> dict[str, Restless]:
         """The workloads that keep moving: by age, or because the same pod is moved again and again to the end."""
-        found = {name: Restless(["PodLifeTime"], seconds, by_design=True) for name, seconds in self.rotation.items()}
+        rotating = self.rotation.every_seconds.items()
+        found = {name: Restless([LIFETIME_PLUGIN], seconds, by_design=True) for name, seconds in rotating}
         later: dict[str, list[tuple[float, Move]]] = defaultdict(list)
         for start, report in list(zip(self.starts, self.reports, strict=True))[len(self.reports) // 2 :]:
             for move in moves_of(report):
@@ -65,7 +79,8 @@ class Simulation:
             if any(self.times_moved.get(move.pod.key, 0) + 1 >= _RESTLESS_FROM_MOVE for _, move in moves):
                 starts, plugins = sorted({start for start, _ in moves}), sorted({move.plugin for _, move in moves})
                 every = (starts[-1] - starts[0]) / (len(starts) - 1) if len(starts) > 1 else self.starts[-1] / 2
-                found[name] = Restless(plugins, every, by_design=plugins == ["PodLifeTime"])
+                if name not in found or plugins != [LIFETIME_PLUGIN]:
+                    found[name] = Restless(plugins, every, by_design=False)
         return dict(sorted(found.items()))
 
     @property
@@ -95,15 +110,12 @@ class Simulation:
                 for name, each in self.restless.items()
             ],
             "workloads": [impact.as_json() for impact in impacts_of(self.moves)],
+            "laterOutages": [impact.as_json() for impact in self.rotation.outages],
             "nodes": [
                 {"name": name, "before": requested(before[name]), "after": requested(after[name])} for name in before
             ],
             "nodesFreed": self.outlook.freed,
-            **{
-                key: reports[-1][key]
-                for key in ("policy", "snapshot", "whatIf", "whatIfEffects", "figures", "leftWrong")
-                if key in reports[-1]
-            },
+            **{key: reports[-1][key] for key in _KEYS_OF_THE_LAST_CYCLE if key in reports[-1]},
             "warnings": list(dict.fromkeys(text for report in reports for text in report["warnings"])),
             "failures": [failure for report in reports for failure in report["failures"]],
         }

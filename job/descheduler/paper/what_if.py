@@ -21,7 +21,7 @@ from descheduler.wording import did_you_mean, plural, some_of
 
 def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[Supposed]:
     """Changes the projection's cluster, and describes each change. Nodes are lost first, then added, then tainted."""
-    paper, were_serving = PaperCluster(projection, now), _serving_workloads(projection.cluster)
+    paper, were_up = PaperCluster(projection, now), _up(projection.cluster)
     if lost := sorted(
         {name for text in what_if.lose for name in _nodes_named(projection.cluster, text, "--lose-nodes")}
     ):
@@ -34,13 +34,15 @@ def suppose(what_if: WhatIf, projection: Projection, now: float) -> Iterator[Sup
     if pending := tuple(str(pod) for pod in projection.cluster.unscheduled if pod.is_on_paper):
         text = f"{plural(len(pending), 'pod')} then found no node, and would be Pending: {some_of(pending)}"
         yield Supposed(text, pods_pending=pending)
-    if down := tuple(sorted(were_serving - _serving_workloads(projection.cluster))):
-        yield Supposed(f"{plural(len(down), 'workload')} then had no Ready pod: {some_of(down)}", workloads_down=down)
+    if down := tuple(sorted(were_up - _up(projection.cluster))):
+        yield Supposed(f"no pod was then Ready for {some_of(down)}", down=down)
 
 
-def _serving_workloads(cluster: Cluster) -> set[str]:
-    serving = (pod for pod in cluster.pods if pod.serving and not (pod.belongs_to_its_node or pod.runs_to_completion))
-    return set(map(str, {cluster.workloads.of(pod) for pod in serving}))
+def _up(cluster: Cluster) -> set[str]:
+    """The workloads and the Services that have a Ready pod."""
+    serving = [pod for pod in cluster.pods if pod.serving and not (pod.belongs_to_its_node or pod.runs_to_completion)]
+    services = {f"{pod.namespace}/Service/{each.metadata.name}" for pod in serving for each in cluster.services_of(pod)}
+    return services | set(map(str, {cluster.workloads.of(pod) for pod in serving}))
 
 
 def _lose(projection: Projection, paper: PaperCluster, names: list[str]) -> Supposed:
@@ -50,10 +52,12 @@ def _lose(projection: Projection, paper: PaperCluster, names: list[str]) -> Supp
         projection, names, lambda node: structs.replace(node, status=structs.replace(node.status, conditions=down))
     )
     pods = [pod for name in names for pod in projection.cluster.on_node[name] if not pod.belongs_to_its_node]
-    gone = paper.recreate(pods)
+    were_up, gone = _up(projection.cluster), paper.recreate(pods)
+    interrupted = sorted(were_up - _up(projection.cluster))
     paper.settle()
     _change_nodes(projection, names, lambda node: as_read[node.metadata.name])
-    return _with_pods(f"{_listed(names)} lost, and back again", names, pods, gone)
+    meanwhile = f"; meanwhile no pod was Ready for {some_of(interrupted)}" if interrupted else ""
+    return _with_pods(f"{_listed(names)} lost, and back again{meanwhile}", names, pods, gone)
 
 
 def _add(projection: Projection, count: int, model_name: str) -> Supposed:
@@ -98,7 +102,8 @@ def _taint(projection: Projection, paper: PaperCluster, names: list[str], taint:
 
 def _with_pods(text: str, nodes: list[str], removed: list[Pod], gone: list[Pod]) -> Supposed:
     names = tuple(map(str, gone))
-    recreated = f"; {plural(len(removed) - len(gone), 'pod')} recreated" if len(removed) > len(gone) else ""
+    count = len(removed) - len(gone)
+    recreated = f"; {plural(count, 'pod')} recreated, and taken to be as old as before" if count else ""
     lost = f"; {plural(len(gone), 'pod')} gone for good: {some_of(names)}" if gone else ""
     return Supposed(text + recreated + lost, tuple(nodes), pods_gone=names)
 

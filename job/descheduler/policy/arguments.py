@@ -56,6 +56,10 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename=
         """The `metricsProviders` entry that these arguments rely on."""
         return None
 
+    def waiting_times(self) -> Iterator[float]:
+        """For how many seconds a pod may have to stay as it is before these arguments let it go."""
+        return iter(())
+
 
 def not_both(first: str, second: str, both: object) -> Iterator[Finding]:
     if both:

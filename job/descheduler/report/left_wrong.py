@@ -1,5 +1,6 @@
 """The pods that some plugin objects to, and that stay all the same."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from descheduler.reasons import Reason
 from descheduler.report.decisions import Decision
 
 _FITS_NOWHERE = Reason("no-fit", "it fits no other node")
-_NOT_REACHED = Reason("not-reached", "the cycle found no move for it that would help, or ended before its turn")
+_NOT_REACHED = Reason("not-reached", "the cycle ended without a move for it; `descheduler explain` says why")
 
 
 class LeftWrong(NamedTuple):
@@ -30,6 +31,11 @@ class LeftWrong(NamedTuple):
             "detail": str(self.why),
             "detailCode": self.why.code,
         }
+
+
+def counts_of(rows: Iterable[LeftWrong]) -> dict[str, int]:
+    """By the code of each one's cause."""
+    return dict(Counter(each.why.code for each in rows).most_common())
 
 
 def left_wrong(decisions: Sequence[Decision], objections: Iterable[Objection]) -> list[LeftWrong]:

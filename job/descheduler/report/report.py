@@ -15,17 +15,18 @@ from descheduler.reasons import Reason
 from descheduler.report.decisions import Adoption, Decision, PluginRun, without_none
 from descheduler.report.duration import CycleTime, duration_of
 from descheduler.report.impact import Impact, impacts_of
-from descheduler.report.left_wrong import LeftWrong, left_wrong
+from descheduler.report.left_wrong import LeftWrong, counts_of, left_wrong
 from descheduler.wording import rfc3339
 
 REPORT_VERSION = 1
+_MOST_LEFT_WRONG_IN_A_RUN = 200  # A run's report may be one line of a log.
 _UNSENT = Reason("stopped", "the cycle stopped before it was sent")
 _TAKEN_BACK = Reason("taken-back", "its surge was taken back, so the pod stays")
 _UNANSWERED = Reason("no-reply", "no reply came before the run had to end; it may have been evicted")
 
 
 class WhatIfEffects(NamedTuple):
-    """The pods that the suppositions alone leave Pending or gone, and the workloads that they leave down."""
+    """The pods that the suppositions alone leave Pending or gone, and the workloads and Services left down."""
 
     pending: list[str]
     gone: list[str]
@@ -94,7 +95,7 @@ class Report:
         return WhatIfEffects(
             pending=[name for each in self.supposed for name in each.pods_pending],
             gone=[name for each in self.supposed for name in each.pods_gone],
-            down=[name for each in self.supposed for name in each.workloads_down],
+            down=[name for each in self.supposed for name in each.down],
         )
 
     @cached_property
@@ -173,6 +174,7 @@ class Report:
             }
             for each in self.failures
         )
+        most_left = None if self.mode == "plan" else _MOST_LEFT_WRONG_IN_A_RUN
         optional = {
             "wrongForecasts": self.wrong_forecasts if self.in_waves else None,
             "adopted": [each.as_json() for each in self.adopted.values()] or None,
@@ -182,7 +184,8 @@ class Report:
             "steered": [{"node": node, "stillTainted": kept} for node, kept in sorted(self.steered.items())] or None,
             "nodesKept": [{"node": node, "why": why} for node, why in self.node_notes.items()] or None,
             "figures": self.measured and self.measured.as_json(),
-            "leftWrong": [each.as_json() for each in self.left_wrong] if self.cluster else None,
+            "leftWrong": [each.as_json() for each in self.left_wrong[:most_left]] if self.cluster else None,
+            "leftWrongCounts": counts_of(self.left_wrong) if self.cluster else None,
             "whatIf": [each.text for each in self.supposed] or None,
             "whatIfEffects": self.what_if_effects._asdict() if self.supposed else None,
             "snapshot": self.snapshot

@@ -11,11 +11,10 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions, Engine
 from descheduler.cycle.gateway import Feed, Gateway
 from descheduler.cycle.history.history import History
-from descheduler.cycle.journal.entries import Journal, Measured
+from descheduler.cycle.journal.entries import Journal
 from descheduler.cycle.journal.log import JournalLog
 from descheduler.cycle.stop import Cause, Stop, Stopped, deadline
 from descheduler.cycle.waves.pipeline import Pipeline
-from descheduler.cycle.waves.survey import Survey
 from descheduler.kube.access.in_pod import own_pod_test
 from descheduler.kube.budget_lookup import BudgetLookup
 from descheduler.kube.event_notes import EventNotes
@@ -24,12 +23,12 @@ from descheduler.kube.eviction import Evictor
 from descheduler.kube.live_cluster import LiveCluster
 from descheduler.kube.watch import Watches
 from descheduler.paper.cluster import PaperCluster
-from descheduler.paper.simulation import moves_of
 from descheduler.placement.projection import Projection
 from descheduler.policy.loaded import Policy
 from descheduler.report.report import Report
 from descheduler.runner import console, signals
 from descheduler.runner.delivery import Telemetry
+from descheduler.runner.measurement import Measurement
 from descheduler.runner.policies import check_against_timeout, load_policy
 from descheduler.runner.reading import Session
 from descheduler.runner.settings import RunSettings
@@ -65,6 +64,7 @@ class LiveCycle:
         self._watches: Watches | None = None
         self._events: EventRecorder | None = None
         self._engine: Engine | None = None
+        self._measurement: Measurement | None = None
         self.abandoned: threading.Thread | None = None
 
     def run(self) -> Report:
@@ -75,6 +75,8 @@ class LiveCycle:
             )
             self.abandoned = supervisor.abandoned
             self._wind_up()
+            if self._measurement:
+                self._measurement.take_after(Stop(*self._must_end))
         report = self._telemetry.deliver(self._steps, self._journal, supervisor.cut_short)
         if report.cluster:
             log.info("cycle ended", extra={"fields": {**report.totals, "exit_code": report.exit_code}})
@@ -120,22 +122,9 @@ class LiveCycle:
         self._engine = Engine(
             policy=policy, projection=projection, gateway=gateway, journal=journal, stop=self._stop, options=options
         )
-        before = Survey(projection, began := gateway.now(), policy)
+        (measurement := Measurement(projection, policy, gateway, journal)).take_before()
         self._engine.run()
-        self._measure(before, projection, policy, began, gateway)
-
-    def _measure(self, before: Survey, projection: Projection, policy: Policy, began: float, gateway: Gateway) -> None:
-        """A cycle that followed nothing hasn't seen where its pods went, so they are moved on paper."""
-        moves = moves_of(Report(self._journal))
-        paper = gateway.actions if isinstance(gateway.actions, PaperCluster) else None
-        if moves and not (paper or policy.settings.follows_moves):
-            (paper := PaperCluster(projection, began)).replay(moves)
-        if paper:
-            paper.settle()
-        after = Survey(projection, began, policy) if moves or policy.settings.follows_moves else before
-        self._journal.add(
-            Measured(before.figures, after.figures, after.objections(), after_is_forecast=paper is not None)
-        )
+        self._measurement = measurement
 
     def _go_live(self, session: Session, policy: Policy, cluster: Cluster) -> Gateway:
         client, budgets = session.client, BudgetLookup(session.client, cluster)

@@ -57,6 +57,8 @@ def diff(old: PolicySource, new: PolicySource, settings: PaperSettings) -> tuple
         def side(policy: Policy | None, journal: Journal, other: Policy | None) -> Plan:
             progress(f"Planning {journal.source}")
             if policy is None:
+                for note in start.notes:
+                    journal.add(note)
                 return Plan(Report(journal))
             run = PaperRun(policy, start, stop, _options(settings, progress))
             outlook = run.measured(lambda: run.cycle(journal), [other] if other else [])

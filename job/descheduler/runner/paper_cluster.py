@@ -104,7 +104,7 @@ class PaperRun:
         journal.add(Measured(before.figures, after.figures, after.objections(), after_is_forecast=True))
         return Outlook(nodes, node_states(self.projection.cluster), self._start.inventory.prometheus)
 
-    def later(self, seconds: float) -> "PaperRun":
+    def later(self, seconds: float, policy: Policy) -> "PaperRun":
         """A copy of the cluster as it now is, after so much time in which nothing has happened."""
         start = replace(self._start, inventory=self.projection.cluster.inventory, now=self.paper.now() + seconds)
-        return PaperRun(self.policy, start, self._stop, self._options)
+        return PaperRun(policy, start, self._stop, self._options)

@@ -1,7 +1,7 @@
 """The five things that a reviewer reads first: trust, outages, gains, cost, and what stays wrong."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from descheduler.cycle.admission.limits import LIMIT_CODES
 from descheduler.cycle.journal.findings import Figures
@@ -26,6 +26,8 @@ _CAUSES = {
     "rollout": "in a rollout",
     "starting": "still starting",
     "backoff": "in a back-off",
+    "DaemonSetPods": "of DaemonSets, which the figures leave out",
+    "halted": "because the cycle halted",
     "window": "outside a window",
     "no-fit": "with no other node",
     "not-reached": "that the cycle didn't mend",
@@ -37,8 +39,8 @@ FIGURE_NAMES = ("Pods that break a rule", "The fullest node", "Nodes in use", "P
 class Result:
     """One cycle, or the cycles of a simulation."""
 
-    def __init__(self, reports: Sequence[Report]) -> None:
-        self.reports, self.last = reports, reports[-1]
+    def __init__(self, reports: Sequence[Report], later_outages: Sequence[Impact] = ()) -> None:
+        self.reports, self.last, self.later_outages = reports, reports[-1], later_outages
         self.going = [each for report in reports for each in report.decisions if each.goes]
         self.impacts = self.last.impacts if len(reports) == 1 else impacts_of(each.move for each in self.going)
         self.futile = sum(1 for each in self.going if each.is_futile)
@@ -70,9 +72,14 @@ class Result:
     def down(self) -> dict[str, None]:
         """The workloads and the Services that are left with no Ready pod."""
         workloads = (str(each.workload) for each in self.impacts if each.goes_down)
-        return dict.fromkeys(
-            [*workloads, *(f"the Service {name}" for each in self.impacts for name in each.services_down)]
-        )
+        services = (name.replace("/", "/Service/", 1) for each in self.impacts for name in each.services_down)
+        return dict.fromkeys([*workloads, *services])
+
+    @property
+    def newly_pending(self) -> int:
+        """Where an autoscaler adds nodes for them, they are no harm."""
+        measured = None if self.last.settings.placement.allow_pending else self.last.measured
+        return max(0, measured.after.pods_pending - measured.before.pods_pending) if measured else 0
 
     @property
     def seconds(self) -> float | None:
@@ -82,17 +89,27 @@ class Result:
 
 def headline(result: Result, verdict: str, *, alarming: bool = False) -> Note:
     """Never a calm one over a failure or an outage."""
-    if result.failure:
-        rest = f" As far as it got: {verdict}" if result.last.cluster else ""
-        return Note(f"FAILED: {result.failure}.{rest}", "danger")
     pending, _, down = result.last.what_if_effects
-    harms = [
-        f"{plural(len(names), noun)} {state}"
-        for names, noun, state in ((down, "workload", "DOWN"), (pending, "pod", "Pending"))
-        if names
+    harms = [f"{counted(down)} DOWN"] * bool(down) + [f"{plural(len(pending), 'pod')} Pending"] * bool(pending)
+    alarms = [
+        text
+        for holds, text in (
+            (result.failure, f"FAILED: {result.failure}."),
+            (result.down or result.later_outages, "OUTAGE."),
+            (harms, f"The what-if leaves {' and '.join(harms)}."),
+            (result.newly_pending, f"The moves leave {plural(result.newly_pending, 'more pod')} Pending."),
+        )
+        if holds
     ]
-    alarms = ["OUTAGE."] * bool(result.down) + [f"The what-if leaves {' and '.join(harms)}."] * bool(harms)
-    return Note(" ".join([*alarms, verdict]), "danger" if alarms or alarming else "heading")
+    rest = f"As far as it got: {verdict}" if result.is_incomplete else verdict
+    return Note(" ".join([*alarms, rest]), "danger" if alarms or alarming else "heading")
+
+
+def counted(names: Collection[str]) -> str:
+    """Of workloads and Services, each as NAMESPACE/KIND/NAME."""
+    services = sum("/Service/" in name for name in names)
+    counts = ((len(names) - services, "workload"), (services, "Service"))
+    return " and ".join(plural(count, noun) for count, noun in counts if count)
 
 
 def trust(result: Result) -> Answer:
@@ -119,20 +136,24 @@ def _circumstances(report: Report) -> Iterator[Note]:
     if report.snapshot:
         yield Note(snapshot_age(report.snapshot.captured_at))
     for each in report.supposed:
-        if not each.workloads_down:  # That is told with the outages.
+        if not each.down:  # That is told with the outages.
             yield Note(f"What if: {each.text}.", "caution" if each.pods_pending or each.pods_gone else "plain")
 
 
 def outages(result: Result) -> Answer:
     notes, down = list[Note](), result.last.what_if_effects.down
     if down:
-        notes.append(Note(f"The what-if itself takes {plural(len(down), 'workload')} DOWN: {some_of(down)}.", "danger"))
+        notes.append(Note(f"The what-if itself takes {counted(down)} DOWN: {some_of(down)}.", "danger"))
     if text := outage(result.impacts):
         notes.append(Note(text, "danger"))
+    elif text := outage(result.later_outages):
+        notes.append(Note(f"Whenever PodLifeTime finds their pods too old together, {text}", "danger"))
     elif result.is_incomplete:
         notes.append(Note("No service goes down by these moves, but the cycle is incomplete.", "caution"))
+    elif down:
+        notes.append(Note("The policy takes no other down."))
     else:
-        notes.append(Note("The policy takes no other down.") if down else Note("No service goes down.", "good"))
+        notes.append(Note(f"No service goes down{' through the policy' * bool(result.last.supposed)}.", "good"))
     return Answer("Outages", notes)
 
 
@@ -150,7 +171,7 @@ def outage(impacts: Sequence[Impact]) -> str | None:
 def gains(result: Result, outlook: Outlook | None) -> Answer:
     measured, notes = result.last.measured, list[Note]()
     if measured is None:
-        return Answer("Gains", [Note("They were not measured, since the cycle didn't finish.", "caution")])
+        return Answer("Gains", [Note("They were not measured.", "caution")])
     if outlook and outlook.freed:
         is_doubtful = result.futile * 2 > len(result.going) or bool(result.failure)
         freed = f"{plural(len(outlook.freed), 'node')} freed: {some_of(outlook.freed, 5)}."
@@ -193,13 +214,17 @@ def left(result: Result) -> Answer:
     if not rows:
         words = "Not known." if result.is_incomplete else "No pod that a plugin objects to stays."
         return Answer("Left wrong", [Note(words, "caution" if result.is_incomplete else "plain")])
-    verb = "stays" if len(rows) == 1 else "stay"
-    return Answer("Left wrong", [Note(f"{plural(len(rows), 'pod')} {verb}: {causes_of(rows)}.")])
+    return Answer("Left wrong", [Note(f"{staying(rows)}.")])
 
 
-def causes_of(rows: Sequence[LeftWrong]) -> str:
+def staying(rows: Sequence[LeftWrong]) -> str:
+    return f"{plural(len(rows), 'pod')} {'stays' if len(rows) == 1 else 'stay'}: {_causes_of(rows)}"
+
+
+def _causes_of(rows: Sequence[LeftWrong]) -> str:
     def words(row: LeftWrong) -> str:
-        return "protected" if row.result == "protected" else _CAUSES.get(row.why.code, f"held back ({row.why.code})")
+        otherwise = "protected" if row.result == "protected" else f"held back ({row.why.code})"
+        return _CAUSES.get(row.why.code, otherwise)
 
     causes = Counter(map(words, rows)).most_common()
     rest = [f"{sum(count for _, count in causes[_MOST_CAUSES:]):,} for other reasons"] * (len(causes) > _MOST_CAUSES)

@@ -10,7 +10,7 @@ from descheduler.views.answers import Result
 from descheduler.views.diff import Change, Diff, Section, by_workload
 from descheduler.views.page import Tone
 from descheduler.views.review import Answer, Listing, Note, PodGroup, PodRow, Review, Row, Table
-from descheduler.wording import age, plural, some_of
+from descheduler.wording import age, some_of
 
 _DIRECTIONS: dict[bool | None, tuple[str, Tone]] = {
     True: ("LOOSENED", "caution"),
@@ -28,6 +28,7 @@ def diff_review(difference: Diff, outlook: Outlook | None = None) -> Review:
     was_left = {each.pod.key for each in old.last.left_wrong} | {each.pod.key for each in old.going}
     newly_left = [each for each in new.last.left_wrong if each.pod.key not in was_left and not each.pod.is_on_paper]
     details: list[Table | Listing] = [
+        listings.what_if_table(new),
         _workloads(old, new),
         Table("What the policy means now", ["Direction", "Area", "Change"], changes, "change", True),
         *map(_listing, difference.sections),
@@ -64,11 +65,12 @@ def _outages(old: Result, new: Result) -> Answer:
     before, after = old.down, new.down
     notes = list(answers.outages(new).notes)
     if added := [name for name in after if name not in before]:
-        notes.append(Note(f"New with this change: {some_of(added)}.", "danger"))
+        notes.append(Note(f"New with this change, {answers.counted(added)}: {some_of(added)}.", "danger"))
     elif after:
         notes.append(Note("The old policy does the same."))
     if mended := [name for name in before if name not in after]:
-        notes.append(Note(f"No longer goes down: {some_of(mended)}.", "caution" if new.is_incomplete else "good"))
+        text = f"No longer goes down, {answers.counted(mended)}: {some_of(mended)}."
+        notes.append(Note(text, "caution" if new.is_incomplete else "good"))
     return Answer("Outages", notes)
 
 
@@ -86,7 +88,7 @@ def _gains(old: Result, new: Result) -> Answer:
 
 def _cost(old: Result, new: Result) -> Answer:
     def words(result: Result) -> list[str]:
-        seconds = age(round(result.seconds)) if result.seconds is not None else "not followed" if result.going else "0s"
+        seconds = age(round(result.seconds)) if result.seconds is not None else "no waiting" if result.going else "0s"
         return [f"{len(result.going):,}", f"{result.futile:,}", f"{len(result.impacts):,}", seconds]
 
     return _side_by_side(
@@ -97,8 +99,8 @@ def _cost(old: Result, new: Result) -> Answer:
 def _left(old: Result, new: Result) -> Answer:
     def words(result: Result) -> str:
         rows = result.last.left_wrong
-        without_rows = "not known" if result.is_incomplete else "no pod"
-        return f"{plural(len(rows), 'pod')}: {answers.causes_of(rows)}" if rows else without_rows
+        without_rows = "not known" if result.is_incomplete else "no pod stays"
+        return answers.staying(rows) if rows else without_rows
 
     before, after = words(old), words(new)
     lines = [f"With either policy, {after}."] if before == after else [f"Old: {before}.", f"New: {after}."]
@@ -140,7 +142,7 @@ def _change_of_harm(was: Impact | None, now: Impact | None) -> tuple[str, Tone]:
         return (impact.is_an_outage, -impact.fewest_ready, len(impact.moves)) if impact else (False, -math.inf)
 
     if harm(now)[0] != harm(was)[0]:
-        return ("now GOES DOWN", "danger") if harm(now)[0] else ("no longer goes down", "good")
+        return ("now GOES DOWN", "danger") if harm(now)[0] else ("no longer goes down", "plain")
     if harm(now) > harm(was):
         return "hurt more", "caution"
     return "hurt less" if now else "spared", "good"

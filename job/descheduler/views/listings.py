@@ -89,6 +89,17 @@ def left_listing(title: str, left: Iterable[LeftWrong]) -> Listing:
     return Listing(title, listed)
 
 
+def what_if_table(result: Result) -> Table:
+    pending, gone, down = result.last.what_if_effects
+    states: list[tuple[list[str], str, Tone]] = [
+        (down, "DOWN", "danger"),
+        (pending, "Pending", "caution"),
+        (gone, "gone for good", "caution"),
+    ]
+    rows = [Row([name, state], tone) for names, state, tone in states for name in names]
+    return Table("What the what-if leaves", ["Name", "State"], rows, "row")
+
+
 def notes_tables(result: Result) -> list[Table]:
     kept = [Row(cells) for cells in result.last.node_notes.items()]
     return [

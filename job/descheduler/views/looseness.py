@@ -56,7 +56,9 @@ def is_looser(key: str, old: Any, new: Any, siblings: dict[str, Any]) -> bool | 
     if name == "windows":
         return _are_looser_windows(old or [], new or [])
     if name.endswith("Selector"):
-        return _is_less_demanding(_requirements(old), _requirements(new))
+        is_wider = _is_less_demanding(_requirements(old), _requirements(new))
+        # Among fewer nodes, the means and the spread are others, and may take pods that stayed.
+        return (is_wider or None) if key == "nodeSelector" else is_wider
     if isinstance(old, list) or isinstance(new, list):
         return _is_looser_list(key, old, new)
     return new if isinstance(new, bool) and name.startswith(("includ", "allow")) else None
@@ -120,6 +122,10 @@ def _normal(key: str, value: Any) -> Any:
         return parse_duration(value)
     if name == "constraints":
         return sorted(value or ["DoNotSchedule"])
+    if (name, value) in (("minReplicas", 0), ("minReplicas", 1)):
+        return None
+    if name == "maxUnavailable" and value == "0%":  # A share is at least one pod.
+        return 1
     if name == "noEvictionPolicy":
         return value or "Preferred"
     if isinstance(value, list):

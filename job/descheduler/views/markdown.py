@@ -13,7 +13,8 @@ from descheduler.wording import plural, printable, some_of
 _DETAILS_BYTES, _BLOCK_BYTES = 36_000, 4_500
 _LONGEST_CELL = 400
 # Text of these characters alone can't be markup, a link or a mention.
-_HARMLESS = re.compile(r"(?!.*(?:www\.|://|\w:\w+:))[A-Za-z0-9][A-Za-z0-9 .,;:%/()'-]*")
+_HARMLESS = re.compile(r"(?!.*(?:www\.|://|:[a-z][\w+-]*:|GH-\d))[A-Za-z0-9][A-Za-z0-9 .,;:%/()'-]*")
+_CODE_SPAN = re.compile(r"(?<!`)`[^`|\\]+`(?!`)")
 
 
 def as_markdown(review: Review) -> str:
@@ -73,7 +74,11 @@ def _toned(text: str, tone: Tone) -> str:
 def _text(text: str) -> str:
     """Anything else goes in a code span, where only the table's bar needs escaping."""
     text = printable(text)[:_LONGEST_CELL]
-    if not text or (_HARMLESS.fullmatch(text) and text == text.strip() and not re.match(r"[0-9]+[.)] ", text)):
+    if not text or (
+        _HARMLESS.fullmatch(_CODE_SPAN.sub("code", text))
+        and text == text.strip()
+        and not re.match(r"[0-9]+[.)] ", text)
+    ):
         return text
     text = text.replace("\\|", "\\ |").replace("|", "\\|")
     fence, padding = _fence(text, 1), " " if "`" in text else ""

@@ -23,6 +23,7 @@ def plan_review(report: Report, outlook: Outlook | None = None) -> Review:
         answers.left(result),
     ]
     details: list[Table | Listing] = [
+        listings.what_if_table(result),
         listings.workloads_table(result),
         listings.moves_listing(went(report), result),
         listings.left_listing("Not evicted", report.left_wrong),

@@ -201,8 +201,10 @@ def _arguments(profile: Profile) -> dict[str, Arguments]:
 
 
 def _shown(value: Any) -> str:
-    if value is None or value == "" or value == []:
+    if value is None or value == "":
         return "not set"
+    if value == []:
+        return "empty"
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return ", ".join(value)
     return value if isinstance(value, str) else f"{value:g}" if isinstance(value, float) else json.dumps(value)

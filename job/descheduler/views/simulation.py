@@ -10,9 +10,9 @@ _MOST_CYCLES_LISTED = 40
 
 
 def simulation_review(simulation: Simulation) -> Review:
-    result, restless = Result(simulation.reports), simulation.restless
+    result, restless = Result(simulation.reports, simulation.rotation.outages), simulation.restless
     is_by_design = bool(restless) and all(each.by_design for each in restless.values())
-    alarming = simulation.ending != "settles" and not is_by_design
+    alarming = simulation.ending == "unfinished" or (bool(restless) and not is_by_design)
     trust, cost = answers.trust(result), answers.cost(result)
     if any(chart.source == "prometheus" for chart in bars.charts_of(simulation.reports).values()):
         held = Note(
@@ -28,6 +28,7 @@ def simulation_review(simulation: Simulation) -> Review:
         for name, each in sorted(restless.items(), key=lambda item: item[1].by_design)
     ]
     details: list[Table | Listing] = [
+        listings.what_if_table(result),
         Table("Keep moving", ["Workload", "How often", "Why"], rows, "workload", True),
         listings.workloads_table(result),
         listings.moves_listing("Moves", result),
@@ -53,13 +54,14 @@ def _verdict(simulation: Simulation, *, is_by_design: bool) -> str:
     if simulation.ending == "settles":
         return f"The policy settles after {plural(simulation.busy_cycles, 'cycle')} and {moves}."
     if simulation.ending == "unfinished":
-        return f"The policy had not finished after {cycles} and {moves}. No pod keeps moving, so try more --cycles."
+        return f"The policy had not finished after {cycles} and {moves}. Try more --cycles."
     restless = [each for each in simulation.restless.values() if each.by_design == is_by_design]
     most_often = _roughly(min(each.every_seconds for each in restless))
     how = f"{plural(len(restless), 'workload')}, as often as every {most_often}"
     if is_by_design:
-        rest = f" Until then it rests, after {moves}." if simulation.ended_quietly and simulation.moves else ""
-        return f"The policy keeps moving pods by design: PodLifeTime restarts {how}.{rest}"
+        rests = simulation.ended_quietly and simulation.moves
+        otherwise = f" Otherwise it comes to rest after {moves}." if rests else ""
+        return f"The policy keeps moving pods by design: PodLifeTime restarts {how}.{otherwise}"
     return f"The policy never settles: after {cycles} and {moves}, it keeps moving {how}."
 
 

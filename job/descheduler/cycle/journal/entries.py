@@ -50,8 +50,8 @@ class Supposed(Entry):
     pods_gone: tuple[str, ...] = ()
     """Those that nothing recreates."""
     pods_pending: tuple[str, ...] = ()
-    workloads_down: tuple[str, ...] = ()
-    """Those that had a Ready pod, and are left with none."""
+    down: tuple[str, ...] = ()
+    """The workloads and Services, as NAMESPACE/KIND/NAME, that had a Ready pod and are left with none."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,8 @@ from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
 from descheduler.plugins.interface.plugin import Strategy
 from descheduler.plugins.interface.view import View
 from descheduler.policy.loaded import Policy
-from descheduler.reasons import as_reason
+from descheduler.policy.model import DEFAULT_EVICTOR
+from descheduler.reasons import Reason, as_reason
 
 
 class Survey:
@@ -34,38 +35,41 @@ class Survey:
         everyones = [*self._chosen, *(each for other in others for each in self._choices_of(other))]
         breaking = {
             pod
-            for _, slot, cycle in everyones
+            for slot, cycle in everyones
             for pod in (cycle.offered if slot.plugin.surveyed_as == "rule" else ())
             if not pod.belongs_to_its_node
         }
         self.figures = _figures(projection.cluster, None if self._has_failed else len(breaking))
 
     def objections(self) -> list[Objection]:
-        """One for each pod, from the first plugin that chose it."""
+        """One for each pod, from the first plugin that chose it. Ask before the cluster changes again.
+
+        A utilization plugin could take any of many pods, so only the protected ones tell why a node stays as it is.
+        """
         found: dict[Pod, Objection] = {}
-        for profile, slot, cycle in self._chosen:
-            filters = FilterChain(profile, never_evicted, lambda *_: None)
-            view = View(cycle.cluster, cycle.node_set, self._now, frozenset())
+        for slot, cycle in self._chosen:
             for pod, reason in cycle.offered.items():
-                if pod not in found:
-                    protection = filters.any_objection(view, pod)
-                    fits = protection is not None or view.fits_any(pod, view.node_set & ~view.nodes[pod.node].bit)
+                is_replacement = (pod.created or 0) >= int(self._now)
+                if pod in found or is_replacement:
+                    continue
+                if (protection := cycle.protection_of(pod)) or slot.plugin.surveyed_as == "rule":
+                    fits = protection is not None or cycle.fits_another_node(pod)
                     workload = str(cycle.cluster.workloads.of(pod))
                     found[pod] = Objection(pod, workload, slot.name, as_reason(reason, slot.name), protection, fits)
         return list(found.values())
 
-    def _choices_of(self, policy: Policy) -> Iterator[tuple[ProfileSlots, Slot, "_SurveyCycle"]]:
+    def _choices_of(self, policy: Policy) -> Iterator[tuple[Slot, "_SurveyCycle"]]:
         cluster, pipeline = self._projection.cluster, Pipeline(policy)
         pipeline.prepare(cluster)
         node_set = cluster.nodes.ready & cluster.nodes.selected(parse_selector(policy.settings.node_selector))
-        for profile in pipeline.profiles if node_set else ():
+        for profile in pipeline.profiles if node_set and not policy.why_unmanaged else ():
             for slot in (*profile.slots["deschedule"], *profile.slots["balance"]):
                 try:
                     if is_surveyed(slot.plugin):
-                        cycle = _SurveyCycle(self._projection, node_set, self._now, slot.plugin)
+                        cycle = _SurveyCycle(self._projection, node_set, self._now, slot.plugin, profile)
                         cycle.protects = policy.settings.disruption is not None
                         slot.plugin.run(cycle)
-                        yield profile, slot, cycle
+                        yield slot, cycle
                 except PLUGIN_FAULTS:  # The cycle itself reports it.
                     self._has_failed = True
 
@@ -75,13 +79,28 @@ class _SurveyCycle(ScopedCycle):
 
     enforcing, steers, only_surveys = False, False, True
 
-    def __init__(self, projection: Projection, node_set: NodeSet, now: float, plugin: Strategy[Any]) -> None:
+    def __init__(
+        self, projection: Projection, node_set: NodeSet, now: float, plugin: Strategy[Any], profile: ProfileSlots
+    ) -> None:
         super().__init__(projection, node_set, now, plugin)
         self._moves_load = plugin.surveyed_as == "load"
+        self._filters = FilterChain(profile, never_evicted, lambda *_: None)
+        self._evictor = next(slot for slot in profile.slots["filter"] if slot.name == DEFAULT_EVICTOR).plugin
+        self._as_it_is = View(self.cluster, node_set, now, frozenset())
+
+    def protection_of(self, pod: Pod) -> Reason | None:
+        return self._filters.any_objection(self._as_it_is, pod)
+
+    def fits_another_node(self, pod: Pod) -> bool:
+        return self._as_it_is.fits_any(pod, self.node_set & ~self.nodes[pod.node].bit)
 
     def evictable(self, pod: Pod) -> bool:
         adds_nothing = pod.terminating or (self._moves_load and pod.belongs_to_its_node)
-        return pod.node in self.nodes and pod in self.scope and not adds_nothing
+        return pod.node in self.nodes and pod in self.scope and not adds_nothing and self._evictor.selects(self, pod)
+
+    def in_order_of_choice(self, candidates: Iterable[Eviction]) -> Iterable[Eviction]:
+        """The protected come first, since they are why the others' group is still uneven."""
+        return sorted(candidates, key=lambda each: self.protection_of(each.pod) is None)
 
     def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
         chosen = {each.pod: each.reason for each in evictions if self.evictable(each.pod)}

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 from descheduler.cluster.needs import Needs
@@ -19,6 +20,9 @@ _MOST_ATTEMPTS = 25
 
 class MakeRoomArgs(ScopedArguments):
     min_pending_time: Annotated[Duration, about("How long a pod must have been unschedulable.")] = "5m"
+
+    def waiting_times(self) -> Iterator[float]:
+        yield parse_duration(self.min_pending_time)
 
 
 class _Plan(NamedTuple):

@@ -17,6 +17,9 @@ class FailedPodsArgs(ScopedArguments):
     exit_codes: tuple[int, ...] = ()
     including_init_containers: bool = False
 
+    def waiting_times(self) -> Iterator[float]:
+        yield self.min_pod_lifetime_seconds
+
 
 class RemoveFailedPods(DeschedulePlugin[FailedPodsArgs]):
     """Evicts pods in the Failed phase."""

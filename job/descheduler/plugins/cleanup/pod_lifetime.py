@@ -66,6 +66,17 @@ class PodLifeTimeArgs(ScopedArguments):
             message = "PodLifeTime needs one of maxPodLifeTimeSeconds, states, conditions and exitCodes"
             yield Finding((), message, "missing")
 
+    @property
+    def rotation_seconds(self) -> int | None:
+        """The age at which it restarts even a healthy pod, if it does."""
+        takes_healthy_pods = not (self.conditions or self.exit_codes) and (not self.states or "Running" in self.states)
+        return self.max_pod_life_time_seconds if takes_healthy_pods else None
+
+    def waiting_times(self) -> Iterator[float]:
+        yield from (each.min_time_since_last_transition_seconds or 0 for each in self.conditions)
+        if self.rotation_seconds is None:
+            yield self.max_pod_life_time_seconds or 0
+
 
 class PodLifeTime(DeschedulePlugin[PodLifeTimeArgs]):
     """Evicts pods that meet every given criterion of age and state, oldest first."""

@@ -8,6 +8,7 @@ from msgspec import Meta, field
 from descheduler.cluster.cluster import SYSTEM_CRITICAL_PRIORITY
 from descheduler.cluster.selectors import parse_selector
 from descheduler.policy.arguments import Arguments, Count, Duration, Finding, Selector, Text, about, not_both
+from descheduler.policy.duration import parse_duration
 from descheduler.policy.model import OLDER_PROTECTION_KEYS
 
 OnByDefault = Literal["FailedBarePods", "PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods"]
@@ -67,6 +68,9 @@ class EvictorArgs(Arguments):
     evict_system_critical_pods: Older = False
     ignore_pvc_pods: Older = False
     ignore_pods_without_pdb: Older = field(default=False, name="ignorePodsWithoutPDB")
+
+    def waiting_times(self) -> Iterator[float]:
+        yield parse_duration(self.min_pod_age or "0")
 
     def protections(self) -> set[str]:
         """Each name in a list, and each older key that is true, flips one default."""

@@ -48,6 +48,12 @@ class DefaultEvictor(FilterPlugin[EvictorArgs], PreEvictionFilterPlugin[EvictorA
                 raise InputError(f'priorityThreshold: "{name}" is above the most, {SYSTEM_CRITICAL_PRIORITY}')
         self._threshold = SYSTEM_CRITICAL_PRIORITY if value is None else value
 
+    def selects(self, view: View, pod: Pod) -> bool:
+        """Whether its selectors take the pod in. They set the profile's scope, where the other arguments protect."""
+        is_labelled = EVICT in pod.annotations or self._selector.matches(pod.labels)
+        namespaces = self._namespace_selector
+        return is_labelled and (namespaces.empty or namespaces.matches(view.cluster.namespaces.get(pod.namespace, {})))
+
     def filter(self, view: View, pod: Pod) -> str | None:
         if EVICT in pod.annotations:
             return None

@@ -138,6 +138,10 @@ class Cycle(View, ABC):
         Protected pods are left out of the result.
         """
 
+    def in_order_of_choice(self, candidates: Iterable[Eviction]) -> Iterable[Eviction]:
+        """For candidates of which only some need to go. Only a survey changes the plugin's own order."""
+        return candidates
+
     @abstractmethod
     def trial(self) -> AbstractContextManager[Trial]:
         """Evict nothing while it lasts."""

@@ -11,7 +11,7 @@ Surplus = tuple[int, Iterable[Eviction]]
 
 def evict_per_group(cycle: Cycle, surpluses: Iterable[Surplus]) -> None:
     """Only a futile eviction is made up for by the next candidate. A refused one is not."""
-    wanting = [(count, deque(candidates)) for count, candidates in surpluses]
+    wanting = [(count, deque(cycle.in_order_of_choice(candidates))) for count, candidates in surpluses]
     while wanting:
         chosen = [[left.popleft() for _ in range(min(count, len(left)))] for count, left in wanting]
         outcomes = cycle.evict_all(eviction for evictions in chosen for eviction in evictions)
