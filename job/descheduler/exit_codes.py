@@ -3,6 +3,7 @@
 OK = 0
 BUG = 1
 DIFFERENT = 1  # Only with the --exit-code of `diff` and `simulate`, as in git.
+NO_SUGGESTION = 1
 BAD_INPUT = 2
 UNREADABLE = 3
 RAN_WITH_FAILURES = 16

@@ -175,6 +175,6 @@ def test_diff_by_workload_and_its_exit_code(cli):
         "changed": ["shop/both-0"],
     }
     text = cli("diff", os.devnull, new, *snapshot, "--exit-code")
-    assert (ended.code, text.code, "Newly evicted:\n  + shop/ReplicaSet/web: web-0, web-1" in text.out) == (0, 1, True)
+    assert (ended.code, text.code, "  shop/ReplicaSet/web: 2 pods: web-0, web-1\n" in text.out) == (0, 1, True)
     longer = cli.write("longer.json", b.policy(PodLifeTime={"maxPodLifeTimeSeconds": 3 * b.DAY + 90}))
     assert cli("diff", old, longer, *snapshot, "--exit-code").code == 0

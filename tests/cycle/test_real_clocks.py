@@ -7,7 +7,8 @@ import pytest
 
 from descheduler.cluster.objects import POD
 from descheduler.paper.pods import CRASHED, READY, Behaviour
-from descheduler.views.summary import summary
+from descheduler.views.plan import plan_review
+from descheduler.views.text import as_page
 from tests.support import builders as b
 from tests.support.paper import going, plan, staying
 from tests.support.theatre import NEVER_READY, Theatre
@@ -210,7 +211,7 @@ def test_a_plan_says_how_long_it_takes_and_which_workload_sets_that():
     duration = report.as_json()["duration"]
     assert (duration["slowestWorkload"], duration["slowestSeconds"]) == ("shop/Deployment/slow", 330)
     assert 365 <= duration["seconds"] < 385
-    assert "shop/Deployment/slow takes longest, 5m30s." in summary(report)[1]
+    assert "shop/Deployment/slow takes longest, 5m30s." in as_page(plan_review(report)).plain()
 
 
 @pytest.mark.parametrize("spread", ["even", "mostly quick"])

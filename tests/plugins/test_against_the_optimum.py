@@ -1,12 +1,13 @@
 """The heuristics beside an exact solver, on seeded small clusters. `pytest -s` prints the gaps."""
 
 import random
+from collections import Counter
 
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from tests.support import builders as b
-from tests.support.paper import evicted, plan_with_outlook
+from tests.support.paper import evicted, plan_with_outlook, simulate
 
 STEERED = {"placement": {"mode": "Enforce", "steer": True}, "disruption": {"loneReplica": "Evict"}}
 CAPACITY = np.array([16, 32])
@@ -72,3 +73,87 @@ def test_making_room_comes_near_the_fewest_moves():
         ours, best = ours + moves, best + (fewest if moves else 0)
     print(f"room was made in {found} of {possible} clusters, with {ours} moves; the optimum takes {best}")
     assert (found >= 0.85 * possible, best <= ours <= 1.15 * best) == (True, True)
+
+
+def uneven_cluster(seed):
+    """Each node's cores and GiB, and the pods. Some nodes are short of CPU, some of memory, and some are light."""
+    rng, sizes, pods = random.Random(seed), [], []
+    for node in range(NODES):
+        sizes.append(np.array([1, 4]) * rng.choice([8, 16, 16, 32]))
+        shapes = rng.choice([[(1, 1), (2, 2), (0.5, 1)], [(0.25, 3), (0.5, 6)], [(0.5, 2), (1, 4), (2, 4), (1, 6)]])
+        used, share = np.zeros(2), rng.choice([0.15, 0.4, 0.7, 0.9])
+        while all((used := used + (size := np.array(rng.choice(shapes)))) <= sizes[-1] * share):
+            pods.append((node, size))
+    return np.array(sizes), pods
+
+
+def sized_objects(sizes, pods, tainted=()):
+    nodes = [
+        b.node(f"n{node}", cpu=str(cores), memory=f"{gib}Gi", taints=["old"] * (node in tainted))
+        for node, (cores, gib) in enumerate(sizes)
+    ]
+    return nodes + as_objects(pods)[NODES:]
+
+
+def solve(pods, room, cost):
+    """The least total of cost(home, node) with every pod on a node and within its room, or None.
+
+    Pods of one size on one node are one variable, or the solver would try each of their permutations.
+    """
+    kinds = Counter((home, tuple(size)) for home, size in pods)
+    placed = np.kron(np.eye(len(kinds)), np.ones(len(room)))
+    rules = [LinearConstraint(placed, list(kinds.values()), list(kinds.values()))]
+    for resource in (0, 1):
+        loads = np.kron([size[resource] for _, size in kinds], np.eye(len(room)))
+        rules.append(LinearConstraint(loads, ub=room[:, resource] + 1e-6))
+    result = milp(
+        [cost(home, node) for home, _ in kinds for node in range(len(room))], constraints=rules, integrality=1
+    )
+    return round(result.fun) if result.success else None
+
+
+def test_balance_nodes_reaches_the_tolerance_with_near_the_fewest_moves():
+    possible, missed, ours, best = 0, [], 0, 0
+    for seed in SEEDS:
+        sizes, pods = uneven_cluster(seed)
+        lines = sizes * (sum(size for _, size in pods) / sizes.sum(0) + 0.1)
+        fewest = solve(pods, lines, lambda home, node: home != node)
+        result = simulate(sized_objects(sizes, pods), b.policy(BalanceNodes={}, **STEERED))
+        assert result.ending == "settles", seed
+        after = [
+            (each.requested.get("cpu", 0) / 1000, each.requested.get("memory", 0) / 2**30)
+            for each in result.outlook.after.values()
+        ]
+        if fewest is not None:
+            missed += [seed] * bool((np.array(after) > lines + 1e-6).any())
+            possible, ours, best = possible + 1, ours + len(result.moves), best + fewest
+    print(
+        f"{possible - len(missed)} of {possible} clusters were evened out, with {ours} moves; the optimum takes {best}"
+    )
+    assert missed == []
+    assert best <= ours <= 1.15 * best
+
+
+def tight_cluster(seed):
+    """Full nodes, and after them a retiring one with large pods."""
+    rng, pods = random.Random(seed), small_cluster(seed, 1)
+    large = [(NODES, np.array([rng.randint(6, 12), rng.randint(8, 24)])) for _ in range(rng.randint(2, 4))]
+    return np.array([*[CAPACITY] * NODES, [64, 128]]), pods + large
+
+
+def test_making_way_frees_nearly_as_many_pods_as_is_possible():
+    ours = without = best = 0
+    for seed in SEEDS:
+        sizes, pods = tight_cluster(seed)
+        stuck = sum(home == NODES for home, _ in pods)
+        best += stuck - solve(pods, sizes, lambda home, node: (node == NODES) * (1 if home == NODES else 99))
+        for make_way in (True, False):
+            policy = b.policy(RemovePodsViolatingNodeTaints={}, DefaultEvictor={"nodeFit": True}, **STEERED)
+            policy["placement"] = policy["placement"] | {"makeWay": make_way}
+            result = simulate(sized_objects(sizes, pods, [NODES]), policy)
+            figures = result.reports[-1].measured.after
+            assert (result.ending, figures.pods_pending) == ("settles", 0), seed
+            freed = stuck - figures.pods_breaking_rules
+            ours, without = ours + freed * make_way, without + freed * (not make_way)
+    print(f"{ours} pods were freed, and {without} without making way; the optimum frees {best}")
+    assert without < 0.9 * best <= ours <= best

@@ -141,21 +141,15 @@ def test_the_figures_of_a_threshold_are_given():
     assert why(cluster, low(), "web-0") == f"n1 is over the target, cpu 80% against 50%, but {closest}"
 
 
-def metrics(kind, name, cpu):
-    usage = {"cpu": cpu, "memory": "1Gi"}
-    measured = {"usage": usage} if kind == "Node" else {"containers": [{"usage": usage}]}
-    return b.resource("metrics.k8s.io/v1beta1", f"{kind}Metrics", name, "shop" * (kind == "Pod"), **measured)
-
-
 def test_measured_usage_leaves_out_the_node_and_the_pod_that_have_none():
     policy = low(metricsUtilization={"metricsServer": True}, top={"metricsCollector": {"enabled": True}})
-    measured = [metrics("Node", "n1", "3"), metrics("Node", "n2", "10m"), metrics("Pod", "web-1", "1500000000n")]
+    measured = [b.metrics("Node", "n1", "3"), b.metrics("Node", "n2", "10m"), b.metrics("Pod", "web-1", "1500000000n")]
     report = plan([b.nodes(3), b.replicas("web", "n1", "n1", "n1"), measured], policy)
     assert going(report) == ["web-1"]
     assert report.warnings == ["LowNodeUtilization: 1 node left out for lack of metrics: n3"]
     assert (
         "no value for any node"
-        in plan([b.nodes(), HOT, metrics("Node", "n9", "1"), measured[2]], policy).failures[0].message
+        in plan([b.nodes(), HOT, b.metrics("Node", "n9", "1"), measured[2]], policy).failures[0].message
     )
     assert "snapshot has no NodeMetrics" in plan([b.nodes(), HOT], policy).failures[0].message
 

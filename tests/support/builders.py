@@ -219,3 +219,14 @@ def crashing(count=1, app="web", **options):
 def flatten(objects):
     for each in objects:
         yield from [each] if isinstance(each, dict) else flatten(each)
+
+
+def metrics(kind, name, cpu):
+    usage = {"cpu": cpu, "memory": "1Gi"}
+    measured = {"usage": usage} if kind == "Node" else {"containers": [{"usage": usage}]}
+    return resource("metrics.k8s.io/v1beta1", f"{kind}Metrics", name, "shop" * (kind == "Pod"), **measured)
+
+
+def lone(prefix, node, count, **options):
+    """Pods that each have an owner of their own."""
+    return [pod(f"{prefix}{number}-0", node, **options) for number in range(count)]

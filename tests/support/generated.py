@@ -1,5 +1,7 @@
 """Random clusters and policies from a seed, for tests against real servers, where nothing can shrink."""
 
+from collections import Counter
+
 from descheduler.cluster.constraints import Taint
 from descheduler.paper.suppositions import WhatIf
 from tests.support import builders as b
@@ -140,3 +142,30 @@ def random_what_if(rng, objects):
         taint=tuple((name, taint) for name in rng.sample(names, rng.randint(0, 2))),
         add=((rng.randint(1, 2), rng.choice(names)),) * rng.randint(0, 1),
     )
+
+
+def constrained_cluster(rng):
+    """Workloads with one rule each, placed without regard to it, and mostly on a few of the nodes."""
+    sizes = {f"n{number}": rng.choice([8, 16]) for number in range(rng.randint(3, 8))}
+    objects = [
+        b.node(name, zone=ZONES[number % 3], labels={"pool": "xy"[number % 2]}, cpu=str(size), memory=f"{4 * size}Gi")
+        for number, (name, size) in enumerate(sizes.items())
+    ]
+    used, weights = Counter(), [rng.choice([1, 6]) for _ in sizes]
+    for app in (f"app{number}" for number in range(rng.randint(4, 12))):
+        rules = [
+            {},
+            {"topologySpreadConstraints": [b.spread(app, rng.choice([b.ZONE, b.HOST]))]},
+            {"topologySpreadConstraints": [b.spread(app, action="ScheduleAnyway")]},
+            {"affinity": b.repels(app)},
+            {"affinity": b.requires("pool", rng.choice("xy"))},
+            {"affinity": b.prefers("pool", rng.choice("xy"))},
+        ]
+        rule, cores, gib = rng.choice(rules), rng.choice([0.25, 0.5, 1, 2]), rng.choice([1, 2, 6])
+        places = []
+        for name in rng.choices(list(sizes), weights, k=rng.randint(2, 6)):
+            if used[name, "cpu"] + cores <= sizes[name] and used[name, "memory"] + gib <= 4 * sizes[name]:
+                used.update({(name, "cpu"): cores, (name, "memory"): gib})
+                places.append(name)
+        objects.append(b.replicas(app, *places, cpu=str(cores), memory=f"{gib}Gi", **rule))
+    return objects

@@ -11,6 +11,7 @@ from descheduler.plugins.registry import catalog
 from descheduler.policy.load import check_policy_file
 from descheduler.report.report import Report
 from descheduler.runner.paper_cluster import PaperRun, StartingPoint
+from descheduler.runner.simulator import Simulator
 from descheduler.snapshot.read import parse_snapshot
 from tests.support.builders import NOW, ago, flatten
 
@@ -56,6 +57,17 @@ def plan_with_outlook(objects, policy):
     journal.add(PolicyRead("", run.policy.settings))
     outlook = run.measured(lambda: run.cycle(journal))
     return Report(journal), outlook
+
+
+def simulate(objects, policy, cycles=10):
+    run = paper_run(objects, policy)
+
+    def new_journal():
+        journal = Journal("plan", "policy.yaml")
+        journal.add(PolicyRead("", run.policy.settings))
+        return journal
+
+    return Simulator(run, new_journal, 900, lambda _: None).simulate(cycles)
 
 
 def staying(report):

@@ -48,6 +48,13 @@ def _validate(parser: Parser) -> None:
     flags.output(parser, "text", "json", "github")
 
 
+def _suggest(parser: Parser) -> None:
+    parser.add_argument(
+        "--goal", choices=("even", "pack"), help="even the nodes out, or pack them; default pack beside an autoscaler"
+    )
+    flags.on_paper(parser, "text", "yaml", "json", reads_a_policy=False)
+
+
 def _plan(parser: Parser) -> None:
     parser.add_argument("policy", metavar="POLICY")
     flags.on_paper(parser, *_FOR_REVIEW)
@@ -125,6 +132,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command("--policy-config-file POLICY", "Run one descheduling cycle. The default.", _run, reports=True),
     "demo": Command("", "Plan a cycle for a bundled example cluster.", _demo, reports=True),
+    "suggest": Command("", "Say what is wrong with the placement, and give a policy that mends it.", _suggest),
     "validate": Command("PATH...", "Check policies.", _validate),
     "plan": Command("POLICY", "Show what a run would do.", _plan, reports=True),
     "diff": Command("OLD NEW", "Show how a policy change alters the evictions.", _diff),

@@ -111,12 +111,16 @@ def revision(group: Any) -> None:
 
 def cycle(group: Any) -> None:
     revision(group)
+    _feature_gates(group)
+
+
+def _feature_gates(group: Any) -> None:
     group.add_argument(
         "--feature-gates", type=_gates, action="extend", default=[], metavar="GATE=BOOL", help="EvictionsInBackground"
     )
 
 
-def on_paper(parser: Parser, *formats: str) -> None:
+def on_paper(parser: Parser, *formats: str, reads_a_policy: bool = True) -> None:
     group = parser.add_argument_group("options")
     group.add_argument("--snapshot", metavar="FILE", help="use this file in place of the live cluster")
     group.add_argument(
@@ -124,8 +128,10 @@ def on_paper(parser: Parser, *formats: str) -> None:
     )
     output(group, *formats)
     all_pods(group)
-    chart_values(group)
-    cycle(group)
+    if reads_a_policy:
+        chart_values(group)
+        revision(group)
+    _feature_gates(group)
     what_if(parser)
     cluster(parser)
 

@@ -82,6 +82,7 @@ class Engine:
             state=state, admission=self._admission, mover=self._mover, follower=self._follower
         )
         self._explainer = Explainer(options.explain, journal, self._mover)
+        self._plugin_memory: dict[tuple[str, str, type], object] = {}
 
     def run(self) -> None:
         """Raises InputError before anything is evicted, and Stopped at any time. Call `wind_up` in any case."""
@@ -153,8 +154,10 @@ class Engine:
             mover=self._mover,
             steering=self._steering,
             progress=self._options.progress,
+            pipeline=pipeline,
+            memory=self._plugin_memory,
         )
-        Wave(context, self._explainer, self._options.is_own_pod).run(pipeline)
+        Wave(context, self._explainer, self._options.is_own_pod).run()
         if settings.follows_moves:
             projection.end_wave()
             self._options.progress(f"Following {plural(len(self._state.table.awaited()), 'move')}")

@@ -9,6 +9,7 @@ emptiest node, and B's replacement goes there. Either may happen, so B stays. `R
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -110,6 +111,18 @@ class Forecaster:
             self._contention.remove(pod)
         if prospect.forecast.outcome == "moves":
             self.note_vacated(pod, -1)
+
+    def steer_afresh(self) -> Callable[[], None]:
+        """Lifts the taints of the moves so far, and lets their destinations be tainted. Returns what undoes that."""
+        world = self.worlds[-1]
+        before = self.avoided, world.receiving
+        self.avoided &= ~union(prospect.to_taint for prospect in self._committed.values())
+        world.receiving = NO_NODES
+
+        def undo() -> None:
+            self.avoided, world.receiving = before
+
+        return undo
 
     def note_vacated(self, pod: Pod, times: int = 1) -> None:
         """It is futile for one replica to land where another has just left."""

@@ -2,10 +2,14 @@
 
 from typing import TYPE_CHECKING
 
+from descheduler.cluster.constraints import HOSTNAME, SCHEDULE_ANYWAY
 from descheduler.cluster.node_set import NodeSet, Tiers
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
+from descheduler.cluster.records import NO_LABELS
 from descheduler.placement.forecast import why_not_modelled
+from descheduler.placement.goal import Arrivals
+from descheduler.placement.groups import Siblings
 from descheduler.placement.projection import Projection
 from descheduler.placement.volumes import UnknownVolumeError, reachable_nodes
 
@@ -53,6 +57,23 @@ class PlacementQueries:
         own = self._projection.cluster.nodes.by_name[pod.node].bit
         with self._without(pod):
             return max(self._projection.forecaster.scheduler.affinity.aversion(self._world, pod, own))
+
+    def nodes_within_soft_skew(self, pod: Pod) -> NodeSet:
+        """The nodes that would pass the pod's ScheduleAnyway constraints, if those were hard."""
+        with self._without(pod):
+            return self._projection.forecaster.scheduler.spread.within_skew(self._world, pod, SCHEDULE_ANYWAY)
+
+    def other_replicas_by_node(self, pod: Pod) -> Tiers:
+        """The nodes that have other pods of its controller, by how many."""
+        if pod.controller is None:
+            return {}
+        with self._without(pod):
+            siblings, nodes = Siblings(pod.controller.uid, NO_LABELS), self._projection.cluster.nodes.all
+            return dict(self._world.tally(siblings, HOSTNAME, nodes, terminating=False).tiers)
+
+    @property
+    def arrivals(self) -> Arrivals:
+        return self._world
 
     def shortfall(self, pod: Pod, node: Node) -> dict[str, float]:
         """How much of each resource the node lacks for the pod."""

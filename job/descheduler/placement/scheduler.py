@@ -34,7 +34,7 @@ class Options(NamedTuple):
 class Scheduler:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._index = cluster, cluster.nodes
-        self.affinity, self._spread = PodAffinity(cluster), TopologySpread(cluster)
+        self.affinity, self.spread = PodAffinity(cluster), TopologySpread(cluster)
         self._nominated = [pod for pod in cluster.unscheduled if pod.status.nominated_node_name]
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
@@ -58,7 +58,7 @@ class Scheduler:
         for weight, tiers in (
             (3, self._taint_score(pod, feasible, avoided)),
             (2, self._node_affinity_score(pod, feasible)),
-            (2, self._spread.score(world, pod, feasible)),
+            (2, self.spread.score(world, pod, feasible)),
             (2, self.affinity.score(world, pod, feasible)),
         ):
             if len(tiers) > 1:
@@ -89,7 +89,7 @@ class Scheduler:
             Filter(index.accepted(spec), "fails its node affinity", "fail its node affinity"),
             Filter(reachable, "is outside its volume's zone", "are outside its volume's zone"),
             Filter(~world.ledger.port_clashes(pod), "has its host port", "have its host port"),
-            Filter(self._spread.within_skew(world, pod), "would break its spread", "would break its spread"),
+            Filter(self.spread.within_skew(world, pod), "would break its spread", "would break its spread"),
             Filter(self.affinity.attracted(world, pod), "fails its pod affinity", "fail its pod affinity"),
             Filter(~self.affinity.repelled(world, pod), "is barred by anti-affinity", "are barred by anti-affinity"),
             Filter(~self._promised_to_others(world, pod), "is held for a nominated pod", "are held for nominated pods"),

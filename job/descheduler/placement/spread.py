@@ -24,8 +24,8 @@ class TopologySpread:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._index = cluster, cluster.nodes
 
-    def within_skew(self, world: World, pod: Pod) -> NodeSet:
-        index, constraints = self._index, _own_constraints(pod, DO_NOT_SCHEDULE)
+    def within_skew(self, world: World, pod: Pod, action: str = DO_NOT_SCHEDULE) -> NodeSet:
+        index, constraints = self._index, _own_constraints(pod, action)
         nodes = with_keys = _with_every_key(index, constraints)
         for constraint in constraints:
             key, selector = constraint.topology_key, constraint.label_selector

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from descheduler.cluster.constraints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
+from descheduler.cluster.node_set import NodeSet, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, size_order
 from descheduler.placement.goal import Goal
@@ -31,8 +32,10 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
     """Evicts pods that don't tolerate a NoSchedule taint of their node."""
 
     Args = NodeTaintsArgs
-    surveyed_as = "rule"
+    surveyed_as, relocates = "rule", True
     idle = "every pod tolerates the taints that count on its node"
+
+    _passes_over_start_up_taints = False
 
     def run(self, cycle: Cycle) -> None:
         index = cycle.cluster.nodes
@@ -46,6 +49,13 @@ class RemovePodsViolatingNodeTaints(DeschedulePlugin[NodeTaintsArgs]):
         if cycle.enforcing:
             evictions.sort(key=lambda eviction: size_order(eviction.pod))
         cycle.evict_all(evictions)
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        """The scheduler itself keeps the pod off the nodes with a harder taint."""
+        soft = (each for each in cycle.cluster.nodes.by_taint.items() if each[0].effect == PREFER_NO_SCHEDULE)
+        return union(
+            nodes for taint, nodes in soft if self._counts(taint) and not taint.tolerated_by(pod.spec.tolerations)
+        )
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         counted = [str(taint) for taint in cycle.nodes[pod.node].taints if self._counts(taint)]

@@ -10,6 +10,7 @@ from descheduler.errors import describe
 from descheduler.plugins.affinity.node_affinity import RemovePodsViolatingNodeAffinity
 from descheduler.plugins.affinity.pod_affinity import RemovePodsViolatingInterPodAffinity
 from descheduler.plugins.affinity.pod_anti_affinity import RemovePodsViolatingInterPodAntiAffinity
+from descheduler.plugins.balance_nodes.plugin import BalanceNodes
 from descheduler.plugins.capacity.high_node_utilization import HighNodeUtilization
 from descheduler.plugins.capacity.low_node_utilization import LowNodeUtilization
 from descheduler.plugins.capacity.make_room import MakeRoomForPendingPods
@@ -45,6 +46,7 @@ _BUILT_IN: tuple[type[Plugin[Any]], ...] = (
     HighNodeUtilization,
     RemovePodsViolatingInterPodAffinity,
     MakeRoomForPendingPods,
+    BalanceNodes,
 )
 _POINTS: dict[Point, type] = {
     "deschedule": DeschedulePlugin,

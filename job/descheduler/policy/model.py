@@ -87,6 +87,7 @@ class Placement(Arguments):
     steer: Annotated[bool, about("Taint the nodes that replacements should avoid. Needs Enforce and disruption.")] = (
         False
     )
+    make_way: Annotated[bool, about("Move other pods to open a place for one that must move. Needs steer.")] = False
     schedulers: Annotated[
         dict[str, Scoring], about("Other schedulers that filter as the default one does, each with how it ranks nodes.")
     ] = msgspec.field(default_factory=dict)
@@ -131,6 +132,8 @@ class Settings(Arguments):
             message = "a negative grace period becomes 1 second; remove the key to keep each pod's own"
             yield Finding(("gracePeriodSeconds",), message, "warning")
 
+        if self.placement.make_way and not self.placement.steer:
+            yield Finding(("placement", "makeWay"), 'making way needs "steer: true" beside it')
         if self.placement.steer and self.placement.mode != "Enforce":
             yield Finding(("placement", "steer"), 'steering needs "mode: Enforce" beside it')
         if self.placement.steer and self.disruption is None:

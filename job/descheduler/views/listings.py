@@ -103,7 +103,7 @@ def what_if_table(result: Result) -> Table:
 def notes_tables(result: Result) -> list[Table]:
     kept = [Row(cells) for cells in result.last.node_notes.items()]
     return [
-        Table("Light nodes that stay", ["Node", "Why"], kept, "node", True),
+        Table("Nodes that stay as they are", ["Node", "Why"], kept, "node", True),
         idle_table("Nothing to do", result.reports[0]),
     ]
 

@@ -18,12 +18,14 @@ _LOWER_IS_LOOSER = (
     "podRestartThreshold",
     "minPodLifetimeSeconds",
     "numberOfNodes",
+    "tolerance",
 )
 _FROM_STRICT_TO_LOOSE = {
     "mode": ["Enforce", "Report", "Disabled"],
     "loneReplica": ["Keep", "Surge", "Evict"],
     "noEvictionPolicy": ["Mandatory", "Preferred"],
     "nodeFit": [True, False],
+    "makeWay": [False, True],
     "topologyBalanceNodeFit": [True, False],
 }
 _LISTS_THAT_SPARE = ("exclude", "excludedTaints", "excludeOwnerKinds", "podProtections", "evictionModes")

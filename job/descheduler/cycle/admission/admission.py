@@ -148,6 +148,9 @@ class Admission:
     def count_against_limits(self, pod: Pod) -> None:
         self._table.charge(self._limits.binding(pod))
 
+    def has_reached_the_total_limit(self) -> bool:
+        return self._limits.has_reached_the_total()
+
     def has_room(self) -> bool:
         return self._pace.has_room()
 

@@ -29,6 +29,10 @@ class Limits(Rule):
     def charges(self, move: Move) -> Iterable[Hashable]:
         return self.binding(move.pod)
 
+    def has_reached_the_total(self) -> bool:
+        most = self._state.settings.max_no_of_pods_to_evict_total
+        return most is not None and self._table.charged["total", None] >= most
+
     def are_shared(self) -> bool:
         settings = self._state.settings
         shared = (

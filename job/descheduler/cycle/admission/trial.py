@@ -41,6 +41,9 @@ class AdmissionTrial(Trial):
         world.expect(pod, node)
         self._undo_steps.append(lambda: world.stop_expecting(pod))
 
+    def end_wave(self) -> None:
+        self._undo_steps.append(self._projection.forecaster.steer_afresh())
+
     def mark(self) -> int:
         return len(self._undo_steps)
 

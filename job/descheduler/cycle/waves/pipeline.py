@@ -92,6 +92,10 @@ class Pipeline:
         for slot in self._slots():
             slot.prepare(cluster)
 
+    def strategies(self) -> Iterator[Slot]:
+        for profile in self.profiles:
+            yield from (*profile.slots["deschedule"], *profile.slots["balance"])
+
     def _slots(self) -> Iterator[Slot]:
         for profile in self.profiles:
             yield from {slot.name: slot for slots in profile.slots.values() for slot in slots}.values()

@@ -3,20 +3,25 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from descheduler.cluster.node_set import NodeSet
+from descheduler.cluster.node_set import NodeSet, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.acting.mover import Mover
 from descheduler.cycle.acting.steering import Steering
 from descheduler.cycle.admission.admission import Admission
+from descheduler.cycle.admission.rule import AskAgain
 from descheduler.cycle.admission.trial import AdmissionTrial
 from descheduler.cycle.state import CycleState
 from descheduler.cycle.waves.filters import FilterChain
+from descheduler.cycle.waves.making_way import make_way
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline
 from descheduler.cycle.waves.scoped_cycle import ScopedCycle
 from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
 from descheduler.plugins.interface.plugin import Strategy
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,9 @@ class WaveContext:
     mover: Mover
     steering: Steering
     progress: Callable[[str], None]
+    pipeline: Pipeline
+    memory: dict[tuple[str, str, type], object]
+    """What plugins keep between waves, by profile, plugin and kind."""
 
     def is_replacement(self, pod: Pod) -> bool:
         """Whether it is newer than a move of its workload. The first wave of a cycle has seen none of its own."""
@@ -48,6 +56,9 @@ class PluginCycle(ScopedCycle):
         self.enforcing, self.steers = wave.admission.enforcing, wave.steering.enabled
         self.protects = wave.state.settings.disruption is not None
         self._wave, self._profile, self._name, self.filters = wave, profile, name, filters
+        self.makes_way = self.steers and plugin.relocates and wave.state.settings.placement.make_way
+        self._still_wanted: dict[Pod, Eviction] = {}
+        self._has_evicted = False
 
     def evictable(self, pod: Pod) -> bool:
         return pod.node in self.nodes and pod in self.scope and self.filters.objection("filter", self, pod) is None
@@ -64,7 +75,41 @@ class PluginCycle(ScopedCycle):
 
     def evict_all(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
         evictions = self._wave.admission.in_best_order(evictions)
-        return self._wave.mover.request(filter(self._is_unprotected, evictions), self._profile, self._name)
+        outcomes = self._wave.mover.request(filter(self._is_unprotected, evictions), self._profile, self._name)
+        self._has_evicted |= any(outcomes.values())
+        return outcomes
+
+    def make_way_if_stuck(self) -> None:
+        """Once the plugin has run. If it has moved a pod, that may have been all that it needed."""
+        if self.makes_way and self._still_wanted and not self._has_evicted:
+            is_moving = bool(self.gone or self._wave.state.table.awaited())
+            make_way(
+                self,
+                list(self._still_wanted.values()),
+                others_are_moving=is_moving,
+                give_up=lambda pod, why: None if is_moving else self.warn(f"no way can be made for {pod}: {why}"),
+            )
+
+    def nodes_that_plugins_object_to(self, pod: Pod, besides: object = None) -> NodeSet:
+        try:
+            plugins = [slot.plugin for slot in self._wave.pipeline.strategies()]
+            return union(each.worse_nodes(self, pod) for each in plugins if each is not besides and pod in each.scope())
+        except PLUGIN_FAULTS:  # That plugin reports its fault in its own turn.
+            return self.cluster.nodes.all
+
+    def remembered(self, kind: type[T]) -> T:
+        return cast("T", self._wave.memory.setdefault((self._profile, self._name, kind), kind()))
+
+    def has_reached_its_limit(self) -> bool:
+        return self._wave.admission.has_reached_the_total_limit()
+
+    def ask_again(self) -> None:
+        self._wave.mover.unfinished.ask_again |= AskAgain.AFTER_OTHER_MOVES
+
+    def _has_room(self, pod: Pod, node: Node) -> bool:
+        """Room can be made. The forecast still keeps the pod from going before that, unless Pending is allowed."""
+        is_guarded = self.makes_way and not self._wave.state.settings.placement.allow_pending
+        return super()._has_room(pod, node) or (is_guarded and self.placement.can_forecast(pod))
 
     @contextmanager
     def trial(self) -> Iterator[Trial]:
@@ -90,7 +135,10 @@ class PluginCycle(ScopedCycle):
     def _is_unprotected(self, eviction: Eviction) -> bool:
         self.offered[eviction.pod] = eviction.reason
         self._wave.progress(f"Running {self._name}: {len(self.offered):,} considered")
-        return self.evictable(eviction.pod) and self.passes_pre_eviction_filters(eviction.pod)
+        is_unprotected = self.evictable(eviction.pod) and self.passes_pre_eviction_filters(eviction.pod)
+        if is_unprotected and self.makes_way:
+            self._still_wanted[eviction.pod] = eviction
+        return is_unprotected
 
     def _obstacle(self, pod: Pod) -> str | None:
         self._wave.state.stop.check()

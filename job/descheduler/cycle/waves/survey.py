@@ -41,6 +41,13 @@ class Survey:
         }
         self.figures = _figures(projection.cluster, None if self._has_failed else len(breaking))
 
+    def choices(self) -> dict[str, set[Pod]]:
+        """By plugin, without the pods that belong to their nodes."""
+        found: dict[str, set[Pod]] = {}
+        for slot, cycle in self._chosen:
+            found.setdefault(slot.name, set()).update(pod for pod in cycle.offered if not pod.belongs_to_its_node)
+        return found
+
     def objections(self) -> list[Objection]:
         """One for each pod, from the first plugin that chose it. Ask before the cluster changes again.
 

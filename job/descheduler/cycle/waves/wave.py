@@ -11,7 +11,7 @@ from descheduler.cycle.journal.entries import Failure, PluginEnded, PluginStarte
 from descheduler.cycle.journal.findings import Objection
 from descheduler.cycle.waves.explainer import Explainer
 from descheduler.cycle.waves.filters import FilterChain
-from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline, ProfileSlots, Slot, is_surveyed
+from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, ProfileSlots, Slot, is_surveyed
 from descheduler.cycle.waves.plugin_cycle import PluginCycle, WaveContext
 from descheduler.errors import PluginError, describe
 from descheduler.policy.arguments import Point
@@ -35,10 +35,10 @@ class Wave:
         )
         self._failed: set[tuple[str, str]] = set()
 
-    def run(self, pipeline: Pipeline) -> None:
+    def run(self) -> None:
         with suppress(WaveFull):
             for operation in _OPERATIONS:
-                for profile in pipeline.profiles:
+                for profile in self._context.pipeline.profiles:
                     for slot in profile.slots[operation]:
                         self._context.state.stop.check()
                         self._run_plugin(profile, slot, operation)
@@ -54,6 +54,7 @@ class Wave:
             try:
                 with suppress(TotalLimitReached):
                     slot.plugin.run(cycle)
+                    cycle.make_way_if_stuck()
             except WaveFull:
                 self._explainer.explain_run(run, slot.plugin, cycle, complete=False)
                 raise

@@ -2,9 +2,10 @@ from collections.abc import Iterator
 from typing import Literal
 
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.node_set import union
+from descheduler.cluster.node_set import NO_NODES, NodeSet, union
 from descheduler.cluster.pod import Pod
 from descheduler.placement.goal import MOVE, Goal
+from descheduler.plugins.affinity.better_nodes import below_own
 from descheduler.plugins.interface.cycle import Cycle, Eviction
 from descheduler.plugins.interface.plugin import DeschedulePlugin
 from descheduler.policy.arguments import Finding, ScopedArguments
@@ -27,7 +28,7 @@ class RemovePodsViolatingNodeAffinity(DeschedulePlugin[NodeAffinityArgs]):
     """Evicts pods whose node no longer satisfies their node affinity."""
 
     Args = NodeAffinityArgs
-    surveyed_as = "rule"
+    surveyed_as, relocates = "rule", True
     idle = "every pod's node satisfies its node affinity"
 
     def needs(self) -> Needs:
@@ -45,6 +46,14 @@ class RemovePodsViolatingNodeAffinity(DeschedulePlugin[NodeAffinityArgs]):
                     yield Eviction(pod, *violation)
                 else:
                     cycle.note(f"{pod} is on the wrong node, but fits no other")
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        if "preferredDuringSchedulingIgnoredDuringExecution" not in self.args.node_affinity_type:
+            return NO_NODES
+        index = cycle.cluster.nodes
+        return below_own(
+            index.by_preference(pod.spec.affinity.node_affinity.preferred, index.all), index.by_name[pod.node]
+        )
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         for kind in self.args.node_affinity_type:

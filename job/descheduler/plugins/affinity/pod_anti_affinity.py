@@ -3,9 +3,9 @@ from typing import Annotated
 
 from descheduler.cluster.constraints import PodAffinityTerm
 from descheduler.cluster.needs import Needs
-from descheduler.cluster.node_set import union
+from descheduler.cluster.node_set import NO_NODES, NodeSet, union
 from descheduler.cluster.pod import Pod, victim_order
-from descheduler.plugins.affinity.better_nodes import BetterNodes
+from descheduler.plugins.affinity.better_nodes import BetterNodes, below_own
 from descheduler.plugins.interface.cycle import Cycle
 from descheduler.plugins.interface.plugin import DeschedulePlugin
 from descheduler.policy.arguments import ScopedArguments, about
@@ -22,7 +22,7 @@ class RemovePodsViolatingInterPodAntiAffinity(DeschedulePlugin[AntiAffinityArgs]
     """Evicts pods that share a topology domain with a pod that their required anti-affinity repels."""
 
     Args = AntiAffinityArgs
-    surveyed_as = "rule"
+    surveyed_as, relocates = "rule", True
     idle = "no pod shares a topology domain with one that it repels"
 
     def __init__(self, args: AntiAffinityArgs) -> None:
@@ -53,6 +53,12 @@ class RemovePodsViolatingInterPodAntiAffinity(DeschedulePlugin[AntiAffinityArgs]
                 better = union(nodes for weight, nodes in cycle.placement.aversion(pod).items() if weight < here)
                 why = f"its preferred anti-affinity weighs {here:g} against the pods around its node"
                 self._better_nodes.evict(cycle, pod, Reason("preferred-anti-affinity", why), better)
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        if not (self.args.include_soft_constraints and pod.spec.affinity.pod_anti_affinity.preferred):
+            return NO_NODES
+        liking = {-weight: nodes for weight, nodes in cycle.placement.aversion(pod).items()}
+        return below_own(liking, cycle.cluster.nodes.by_name[pod.node])
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         if why := self._better_nodes.why_kept.get(pod):

@@ -1,56 +1,66 @@
-"""The fewest pods of a node whose requests together cover a shortfall."""
+"""The fewest pods of a node that together cover a shortfall."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
+from descheduler.cluster.quantity import Amounts
 
 _MOST_COMBINATIONS = 300
 
 
 def weight_of(pod: Pod, node: Node) -> float:
     """Its shares of the node's resources, summed. A lighter pod is easier to place elsewhere."""
-    requests = pod.spec.demand.requests.items()
-    return sum(amount / node.allocatable[name] for name, amount in requests if node.allocatable.get(name))
+    return _weight(_requests_of(pod), node.allocatable)
 
 
-def cheapest_cover(pods: list[Pod], shortfall: Mapping[str, float], node: Node) -> list[Pod] | None:
+def _requests_of(pod: Pod) -> Amounts:
+    return pod.spec.demand.requests
+
+
+def cheapest_cover(
+    pods: Sequence[Pod],
+    shortfall: Mapping[str, float],
+    capacity: Amounts,
+    amounts_of: Callable[[Pod], Amounts] = _requests_of,
+) -> list[Pod] | None:
     """Largest first, or None if all of them are too little. It is exact where there are few pods to choose from."""
-    useful = [pod for pod in pods if any(pod.spec.demand.requests.get(name) for name in shortfall)]
-    if not _covers(useful, shortfall):
+    needed = tuple(shortfall.values())
+    gives = {pod: tuple(amounts_of(pod).get(name, 0) for name in shortfall) for pod in pods}
+    weights = {pod: _weight(amounts_of(pod), capacity) for pod in pods if any(gives[pod])}
+    useful = sorted(weights, key=weights.__getitem__)
+
+    def covers(chosen: Sequence[Pod]) -> bool:
+        return all(sum(gives[pod][kind] for pod in chosen) >= amount for kind, amount in enumerate(needed))
+
+    if not covers(useful):
         return None
-    useful.sort(key=lambda pod: weight_of(pod, node))
-    best = _greedy_cover(useful, shortfall)
+    best = _greedy_cover({pod: gives[pod] for pod in useful}, needed)
+    for pod in list(best):  # Later choices may have made an earlier one needless.
+        if covers([each for each in best if each is not pod]):
+            best.remove(pod)
     for size in range(len(best), 0, -1):
         if math.comb(len(useful), size) > _MOST_COMBINATIONS:
             continue
-        covers = [chosen for chosen in combinations(useful, size) if _covers(chosen, shortfall)]
-        if not covers:
+        if not (found := list(filter(covers, combinations(useful, size)))):
             break
-        best = list(min(covers, key=lambda chosen: sum(weight_of(pod, node) for pod in chosen)))
-    return sorted(best, key=lambda pod: -weight_of(pod, node))
+        best = list(min(found, key=lambda chosen: sum(map(weights.__getitem__, chosen))))
+    return sorted(best, key=lambda pod: -weights[pod])
 
 
-def _greedy_cover(pods: list[Pod], shortfall: Mapping[str, float]) -> list[Pod]:
-    missing, chosen, left = dict(shortfall), list[Pod](), list(pods)
+def _weight(amounts: Amounts, capacity: Amounts) -> float:
+    return sum(amount / capacity[name] for name, amount in amounts.items() if capacity.get(name))
+
+
+def _greedy_cover(gives: dict[Pod, tuple[int, ...]], needed: tuple[float, ...]) -> list[Pod]:
+    missing, chosen = needed, list[Pod]()
 
     def progress(pod: Pod) -> float:
-        requests = pod.spec.demand.requests
-        return sum(min(amount, requests.get(name, 0)) / shortfall[name] for name, amount in missing.items())
+        return sum(min(left, given) / whole for left, given, whole in zip(missing, gives[pod], needed, strict=True))
 
-    while any(missing.values()):
-        left.remove(pod := max(left, key=progress))
-        chosen.append(pod)
-        missing = {name: max(0, amount - pod.spec.demand.requests.get(name, 0)) for name, amount in missing.items()}
-    for pod in list(chosen):  # Later choices may have made an earlier one needless.
-        if _covers([each for each in chosen if each is not pod], shortfall):
-            chosen.remove(pod)
+    while any(missing):
+        chosen.append(pod := max(gives, key=progress))
+        missing = tuple(max(0, left - given) for left, given in zip(missing, gives.pop(pod), strict=True))
     return chosen
-
-
-def _covers(pods: Sequence[Pod], shortfall: Mapping[str, float]) -> bool:
-    return all(
-        sum(pod.spec.demand.requests.get(name, 0) for pod in pods) >= amount for name, amount in shortfall.items()
-    )

@@ -1,5 +1,6 @@
 from typing import Literal
 
+from descheduler.cluster.node_set import NodeSet, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.placement.goal import Arrivals, Goal
@@ -48,6 +49,11 @@ class HighNodeUtilization(UtilizationPlugin[HighArgs]):
             self._stand_down(cycle, under, "every node that could take pods is underused or cordoned")
         else:
             self._compact(cycle, sorted(under, key=Load.raw_sum), room)
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        nodes = cycle.nodes.values()
+        empty = union(node.bit for node in nodes if all(each.belongs_to_its_node for each in cycle.on_node(node)))
+        return empty | cycle.avoided_nodes()
 
     def _compact(self, cycle: Cycle, under: list[Load], room: Room) -> None:
         """Upstream's way: evict from every underused node, and leave the rest to the scheduler."""

@@ -4,18 +4,15 @@ from statistics import fmean
 from typing import Annotated
 
 from descheduler.cluster.needs import Needs
+from descheduler.cluster.node_set import NodeSet, union
 from descheduler.cluster.nodes import Node
-from descheduler.cluster.objects import METRICS_KINDS
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import Amounts, add
 from descheduler.placement.goal import Arrivals, Goal
+from descheduler.plugins.capacity.metrics_utilization import MetricsUtilization
 from descheduler.plugins.capacity.usage import (
     BASIC_RESOURCES,
     METRIC_RESOURCE,
-    MeasuredUsage,
-    PrometheusUsage,
-    RequestedUsage,
-    Usage,
 )
 from descheduler.plugins.capacity.utilization import (
     Load,
@@ -25,28 +22,11 @@ from descheduler.plugins.capacity.utilization import (
     UtilizationArgs,
     UtilizationPlugin,
 )
-from descheduler.plugins.interface.cycle import Cycle, Eviction, UsageChart
-from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, Text, about, not_both
+from descheduler.plugins.interface.cycle import Cycle, Eviction
+from descheduler.policy.arguments import Arguments, Count, Finding, MetricsSource, about
 from descheduler.reasons import Reason
 
-
-class Query(Arguments):
-    query: Annotated[Text, about("An instant vector of values from 0 to 1, with the node's name in `instance`.")]
-
-
-class MetricsUtilization(Arguments):
-    """Measured usage in place of requests."""
-
-    source: MetricsSource | None = None
-    prometheus: Query | None = None
-    metrics_server: Annotated[bool, about("Deprecated: use the source KubernetesMetrics.")] = False
-
-    def check(self) -> Iterator[Finding]:
-        yield from not_both("source", "metricsServer", self.source and self.metrics_server)
-        if self.source == "Prometheus" and self.prometheus is None:
-            yield Finding(("source",), 'the Prometheus source needs "prometheus.query" beside it')
-        elif self.source != "Prometheus" and self.prometheus:
-            yield Finding(("prometheus",), 'a query needs "source: Prometheus" beside it')
+_TRY_BALANCE_NODES = "; the plugin BalanceNodes relieves a hot node without any thresholds"
 
 
 class EvictionLimits(Arguments):
@@ -60,7 +40,7 @@ class LowArgs(UtilizationArgs, kw_only=True):
     metrics_utilization: MetricsUtilization = MetricsUtilization()
 
     def metrics_source(self) -> MetricsSource | None:
-        return "KubernetesMetrics" if self.metrics_utilization.metrics_server else self.metrics_utilization.source
+        return self.metrics_utilization.provider
 
     def check(self) -> Iterator[Finding]:
         yield from super().check()
@@ -84,46 +64,44 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
     """Evicts pods from overused nodes while underused ones have room for them."""
 
     Args = LowArgs
-    surveyed_as = "load"
-    idle = "no pod on the overused nodes can go to an underused one"
+    surveyed_as, relocates = "load", True
+    idle = "no pod on the overused nodes can go to an underused one" + _TRY_BALANCE_NODES
+    _target: Percentages | None = None
 
     def needs(self) -> Needs:
-        if prometheus := self.args.metrics_utilization.prometheus:
-            return Needs(queries=frozenset({prometheus.query}))
-        return Needs(kinds=frozenset(METRICS_KINDS if self.args.metrics_source() else ()))
+        return self.args.metrics_utilization.needs()
 
     def run(self, cycle: Cycle) -> None:
-        self.usage = self._usage(cycle)
-        loads = self._loads(cycle)
-        low, target = self._lines(loads)
+        loads, low, target = self._measure(cycle)
         schedulable = [load for load in loads if not load.node.cordoned]
         under = [load for load in schedulable if load.margin(low) <= 0]
         over = [load for load in loads if load.margin(target) > 0]
-        cycle.chart(self._chart(loads, low, target))
+        cycle.chart(self.args.metrics_utilization.chart(low, target, [load.node for load in loads]))
         for load in loads:
             side = "over" if load.margin(target) > 0 else "not over"
             self._why_node[load.node.name] = f"{load.node.name} is {side} the target, {load.against(target)}"
         if why := self._too_few_under(under, schedulable, low):
-            self._stand_down(cycle, over, why)
+            self._stand_down(cycle, over, why + (_TRY_BALANCE_NODES if over else ""))
         elif not over:
             closest = max(loads, key=lambda load: load.margin(target))
             cycle.note(f"no node is over the target; the closest is {closest.node.name}, {closest.against(target)}")
         else:
-            self._by_node = {load.node: load for load in loads}
-            # The same few nodes are asked about for pod after pod, and only one of them gains an arrival each time.
-            self._usage_of_all = lru_cache(maxsize=1024)(self._sum_usage)
             self._rebalance(cycle, over, Room(under, target, self.usage), target)
 
-    def _chart(self, loads: list[Load], low: Percentages, target: Percentages) -> UsageChart:
-        nodes = tuple(load.node.name for load in loads)
-        if prometheus := self.args.metrics_utilization.prometheus:
-            return UsageChart(low, target, nodes, "prometheus", prometheus.query)
-        return UsageChart(low, target, nodes, "metrics" if self.args.metrics_source() else "requests")
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        if self._target is None:
+            self._measure(cycle)
+        target, arrivals = self._target or {}, cycle.placement.arrivals
+        return union(node.bit for node in self._by_node if self._overloaded(target, pod, node, arrivals))
 
-    def _usage(self, cycle: Cycle) -> Usage:
-        if prometheus := self.args.metrics_utilization.prometheus:
-            return PrometheusUsage(cycle, prometheus.query)
-        return MeasuredUsage(cycle) if self.args.metrics_source() else RequestedUsage(cycle, self.args.thresholds)
+    def _measure(self, cycle: Cycle) -> tuple[list[Load], Percentages, Percentages]:
+        self.usage = self.args.metrics_utilization.usage(cycle, self.args.thresholds)
+        loads = self._loads(cycle)
+        low, self._target = self._lines(loads)
+        self._by_node = {load.node: load for load in loads}
+        # The same few nodes are asked about for pod after pod, and only one of them gains an arrival each time.
+        self._usage_of_all = lru_cache(maxsize=1024)(self._sum_usage)
+        return loads, low, self._target
 
     def _lines(self, loads: list[Load]) -> tuple[Percentages, Percentages]:
         low, target = self.args.thresholds, self.args.target_thresholds
@@ -139,7 +117,7 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
     def _rebalance(self, cycle: Cycle, over: list[Load], room: Room, target: Percentages) -> None:
         ordered = sorted(over, key=lambda load: -load.raw_sum())
         if why := room.exhausted():
-            cycle.note(why)
+            cycle.note(why + _TRY_BALANCE_NODES)
         for load in ordered:
             if why := room.exhausted():
                 self._why_node[load.node.name] += f", but {why}"

@@ -34,10 +34,15 @@ class UtilizationArgs(Arguments, kw_only=True):
         if not self.thresholds:
             yield Finding(("thresholds",), "give a threshold for at least one resource", "missing")
         for name in self.thresholds:
-            if name not in _USUAL_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
-                hint = did_you_mean(MEMORY if name.lower() == "mem" else name, _USUAL_RESOURCES)
-                message = f'nodes have no resource "{name}", so it counts as 0% everywhere{hint}'
-                yield Finding(("thresholds", name), message, "warning")
+            if why := why_no_node_has(name):
+                yield Finding(("thresholds", name), why, "warning")
+
+
+def why_no_node_has(name: str) -> str | None:
+    if name in _USUAL_RESOURCES or "/" in name or name.startswith("hugepages-"):
+        return None
+    hint = did_you_mean(MEMORY if name.lower() == "mem" else name, _USUAL_RESOURCES)
+    return f'nodes have no resource "{name}", so it counts as 0% everywhere{hint}'
 
 
 @dataclass(eq=False)

@@ -6,15 +6,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-from descheduler.cluster.node_set import NodeSet
+from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
 from descheduler.placement.goal import MOVE, Goal
 from descheduler.placement.projection import EarlierMove
 from descheduler.placement.queries import PlacementQueries
 from descheduler.plugins.interface.view import View
+
+T = TypeVar("T")
 
 
 class Outcome(Enum):
@@ -58,6 +60,10 @@ class Trial(ABC):
         """Supposes that a Pending pod has been given this node."""
 
     @abstractmethod
+    def end_wave(self) -> None:
+        """Supposes that the moves so far have ended, so that the next one is steered afresh."""
+
+    @abstractmethod
     def mark(self) -> int: ...
 
     @abstractmethod
@@ -85,6 +91,8 @@ class Cycle(View, ABC):
     """Whether the plugin is only asked which pods it objects to, wherever they could go."""
     steers: bool
     """Whether replacements can be steered away from nodes."""
+    makes_way = False
+    """Whether other pods are moved aside for one that this plugin wants moved, and that has nowhere to go."""
     placement: PlacementQueries
     awaited: Sequence[Pod]
     """The pods that went before this plugin began, and whose replacements are not yet on a node."""
@@ -138,6 +146,21 @@ class Cycle(View, ABC):
         Protected pods are left out of the result.
         """
 
+    def has_reached_its_limit(self) -> bool:
+        """Whether `maxNoOfPodsToEvictTotal` lets no further pod go."""
+        return False
+
+    def ask_again(self) -> None:
+        """The plugin may have more to do once the moves under way have ended, so it wants another wave."""
+
+    def remembered(self, kind: type[T]) -> T:
+        """An object of this kind that the plugin keeps from one wave of the cycle to the next. It begins empty."""
+        return kind()
+
+    def nodes_that_plugins_object_to(self, pod: Pod, besides: object = None) -> NodeSet:
+        """Where a pod that is moved for the sake of others would harm what a plugin of the policy wants."""
+        return NO_NODES
+
     def in_order_of_choice(self, candidates: Iterable[Eviction]) -> Iterable[Eviction]:
         """For candidates of which only some need to go. Only a survey changes the plugin's own order."""
         return candidates
@@ -172,7 +195,7 @@ class Cycle(View, ABC):
 
     @abstractmethod
     def note_node(self, node: Node, text: str) -> None:
-        """Say why a node that might have been emptied stays."""
+        """Say why a node that might have been emptied, or relieved, stays as it is."""
 
     @abstractmethod
     def warn(self, text: str) -> None: ...

@@ -5,6 +5,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.needs import Needs
+from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.pod import Pod
 from descheduler.plugins.interface.cycle import Cycle
 from descheduler.plugins.interface.view import View
@@ -33,6 +34,8 @@ class Strategy(Plugin[A], ABC):
     """Why it did nothing, unless it leaves a note."""
     surveyed_as: ClassVar[Literal["rule", "load"] | None] = None
     """A built-in plugin is also run with nothing protected or evicted, for the report. Its pods may break a `rule`."""
+    relocates: ClassVar[bool] = False
+    """Whether it wants its pods on other nodes, so that `placement.makeWay` may open places for them."""
 
     def scope(self) -> Scope:
         namespaces, selector = (getattr(self.args, name, None) for name in ("namespaces", "label_selector"))
@@ -43,6 +46,10 @@ class Strategy(Plugin[A], ABC):
 
     @abstractmethod
     def run(self, cycle: Cycle) -> None: ...
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        """Where this plugin would like the pod less than where it is. The cycle may be another plugin's."""
+        return NO_NODES
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         """Why `run`, which has just ended, didn't ask to evict this pod."""

@@ -2,7 +2,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from descheduler.cluster.node_set import size_of, union
+from descheduler.cluster.node_set import NO_NODES, NodeSet, size_of, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, victim_order
 from descheduler.placement.goal import Arrivals, Goal
@@ -23,7 +23,7 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
     """Evicts the replicas of one owner that crowd a node beyond an even share."""
 
     Args = DuplicatesArgs
-    surveyed_as = "rule"
+    surveyed_as, relocates = "rule", True
     idle = "no node has more than an even share of one owner's replicas"
 
     def __init__(self, args: DuplicatesArgs) -> None:
@@ -49,6 +49,14 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
             for group in filter(_doubled, groups.values()):
                 members = [pod for pod in group if cycle.is_replacement(pod) or _may_go(cycle, pod)]
                 yield from self._excess(cycle, f"{kind} {name}", members, awaited[namespace, kind, name])
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        if pod.owned_by_any(self.args.exclude_owner_kinds):
+            return NO_NODES
+        counts = cycle.placement.other_replicas_by_node(pod)
+        replicas = 1 + sum(count * size_of(nodes) for count, nodes in counts.items())
+        share = math.ceil(replicas / max(1, size_of(cycle.cluster.nodes.schedulable_for(pod.spec) & cycle.node_set)))
+        return union(nodes for count, nodes in counts.items() if count >= share)
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         if not pod.owners or pod.owned_by_any(self.args.exclude_owner_kinds):

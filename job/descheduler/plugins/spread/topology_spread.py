@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Literal
 
-from descheduler.cluster.constraints import DO_NOT_SCHEDULE
+from descheduler.cluster.constraints import DO_NOT_SCHEDULE, SCHEDULE_ANYWAY
 from descheduler.cluster.needs import Needs
+from descheduler.cluster.node_set import NO_NODES, NodeSet, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod, size_order
 from descheduler.placement.goal import Arrivals, Goal
@@ -29,7 +30,7 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
     """Evicts pods from crowded topology domains until their spread constraints hold."""
 
     Args = SpreadArgs
-    surveyed_as = "rule"
+    surveyed_as, relocates = "rule", True
     idle = "every topology spread constraint is within its maxSkew"
 
     def __init__(self, args: SpreadArgs) -> None:
@@ -72,6 +73,15 @@ class RemovePodsViolatingTopologySpreadConstraint(BalancePlugin[SpreadArgs]):
             counts = SpreadCounts(cycle, spread)
             if counts.is_violated and any(map(cycle.evictable, pods)):
                 yield from self._balance(cycle, counts)
+
+    def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
+        """The scheduler itself keeps to the hard constraints. A move within the pod's own domains changes nothing."""
+        soft = [each for each in pod.spec.topology_spread_constraints if each.when_unsatisfiable == SCHEDULE_ANYWAY]
+        if not (soft and SCHEDULE_ANYWAY in self.args.constraints):
+            return NO_NODES
+        index, labels = cycle.cluster.nodes, cycle.cluster.nodes.by_name[pod.node].labels
+        elsewhere = union(~index.in_domains(each.topology_key, [labels.get(each.topology_key, "")]) for each in soft)
+        return index.all & elsewhere & ~cycle.placement.nodes_within_soft_skew(pod)
 
     def explain(self, cycle: Cycle, pod: Pod) -> str:
         skews = [

@@ -14,7 +14,7 @@ from descheduler.policy.reading.problems import ProblemCollector
 from descheduler.policy.reading.tree import Item, Path
 
 A = TypeVar("A", bound=Arguments)
-_OPPOSED = ("LowNodeUtilization", "HighNodeUtilization")
+_EVENING_OUT, _PACKING = ("LowNodeUtilization", "BalanceNodes"), "HighNodeUtilization"
 
 
 class Rules:
@@ -32,10 +32,10 @@ class Rules:
             self._profile(item, number, settings if providers_known else None)
             for number, item in enumerate(listed.elements if listed else (), start=1)
         ]
-        if all(name in self._strategies for name in _OPPOSED):
-            message = f"{' and '.join(_OPPOSED)} are both enabled; on the same nodes each undoes the other"
+        for name in (each for each in _EVENING_OUT if each in self._strategies and _PACKING in self._strategies):
+            message = f"{name} and {_PACKING} are both enabled; on the same nodes each undoes the other"
             message += "; `descheduler simulate` shows whether the policy settles"
-            self._problems.warn(self._strategies[_OPPOSED[1]], message)
+            self._problems.warn(self._strategies[_PACKING], message)
         if not (self._strategies or self._problems.errors or any(p.unrunnable for p in self._problems)):
             self._problems.warn(listed or root, "the policy enables no plugin, so it evicts nothing")
         return settings, profiles

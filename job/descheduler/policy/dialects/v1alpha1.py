@@ -27,7 +27,7 @@ _BLOCKS = {
     "RemoveDuplicates": "removeDuplicates",
     "RemoveFailedPods": "failedPods",
 }
-_NOT_STRATEGIES = (DEFAULT_EVICTOR, "RemovePodsViolatingInterPodAffinity", "MakeRoomForPendingPods")
+_NOT_STRATEGIES = (DEFAULT_EVICTOR, "RemovePodsViolatingInterPodAffinity", "MakeRoomForPendingPods", "BalanceNodes")
 _RENAMED = {"namespaces": "evictableNamespaces", "includeSoftConstraints": "constraints"}
 
 

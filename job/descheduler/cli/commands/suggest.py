@@ -1,0 +1,28 @@
+"""`descheduler suggest`."""
+
+import logging
+from argparse import Namespace
+
+from descheduler.cli.commands.showing import show, showing_refusals
+from descheduler.cli.settings import paper_settings
+from descheduler.exit_codes import NO_SUGGESTION, OK
+from descheduler.runner.suggester import suggest
+from descheduler.views.suggestion import suggestion_review, why_none_is_offered
+
+log = logging.getLogger(__name__)
+
+
+def main(options: Namespace) -> int:
+    with showing_refusals(options, "Suggestion"):
+        suggestion = suggest(paper_settings(options), options.goal)
+    if options.output == "yaml":
+        for warning in dict.fromkeys(text for each in suggestion.last_simulation.reports for text in each.warnings):
+            log.warning("%s", warning)
+    else:
+        show(options, lambda: suggestion_review(suggestion, every_subject=options.all_pods), suggestion.as_json)
+    if not suggestion.offered:
+        log.error("%s", why_none_is_offered(suggestion))
+        return NO_SUGGESTION
+    if options.output != "json":
+        print("\n" * (options.output == "text") + suggestion.offered.draft.text, end="")
+    return OK

@@ -1,0 +1,55 @@
+"""The nodes that can take each other's pods, and so share a mean."""
+
+from collections import Counter
+from itertools import groupby
+from operator import attrgetter
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.node_set import NodeSet, size_of, union
+from descheduler.cluster.nodes import NodeIndex
+from descheduler.cluster.pod_spec import PodSpec
+
+
+class Reach:
+    """The nodes on which a pod could run if they were empty, as far as labels, taints and devices tell."""
+
+    def __init__(self, index: NodeIndex) -> None:
+        self._index = index
+        self._offering: dict[str, NodeSet] = {}
+
+    def __call__(self, spec: PodSpec) -> NodeSet:
+        nodes = self._index.schedulable_for(spec)
+        for name, amount in spec.demand.requests.items():
+            if amount and "/" in name:
+                if name not in self._offering:
+                    everyone = self._index.by_name.values()
+                    self._offering[name] = union(node.bit for node in everyone if node.allocatable.get(name))
+                nodes &= self._offering[name]
+        return nodes
+
+
+def pools_of(cluster: Cluster, nodes: NodeSet) -> list[NodeSet]:
+    """Two nodes share a pool if most of the pods that could run on either could run on both.
+
+    Where the pods are now plays no part, so a move never changes the pools.
+    """
+    reach, pods_by_reach = Reach(cluster.nodes), Counter[NodeSet]()
+    for spec, alike in groupby(cluster.placed, key=attrgetter("spec")):
+        count = sum(not pod.belongs_to_its_node for pod in alike)
+        if count and size_of(within_reach := reach(spec) & nodes) > 1:
+            pods_by_reach[within_reach] += count
+    kinds = [nodes] if nodes else []
+    for each in pods_by_reach:
+        kinds = [part for kind in kinds for part in (kind & each, kind & ~each) if part]
+
+    def pods_in(reaches: frozenset[NodeSet]) -> int:
+        return sum(map(pods_by_reach.__getitem__, reaches))
+
+    taken_by = {kind: frozenset(each for each in pods_by_reach if each & kind) for kind in kinds}
+    pools: dict[NodeSet, NodeSet] = {}
+    for kind in sorted(kinds, key=lambda kind: -size_of(kind)):
+        own = taken_by[kind]
+        like = (first for first in pools if 2 * pods_in(own & taken_by[first]) >= pods_in(own | taken_by[first]))
+        first = next(like, kind)
+        pools[first] = pools.get(first, kind) | kind
+    return sorted(pools.values(), key=lambda pool: -size_of(pool))

@@ -1,0 +1,112 @@
+"""Looks for the fewest moves that bring a few nodes within their lines. It sees only numbers.
+
+It first takes the moves that help at once. If some node is then still above its line, it lets pods push each other
+out: each move has a price, and the price of staying above a line rises for as long as nothing better is found.
+"""
+
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Figures = NDArray[np.float64]
+Indexes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+# Where not every node can be brought to its line, a move has to gain this many points. Reaching a line counts too.
+_POINTS_FOR_A_MOVE, _POINTS_FOR_A_NODE = 1, 3
+# These are the prices of a point above a line, where a move costs 1.
+_FIRST_PRICE_OF_A_POINT, _PRICE_ABOVE_ALL_MOVES = 0.05, 1000
+_STEPS_IN_A_ROUND = 150
+
+
+class _Score(NamedTuple):
+    """A lower one is better."""
+
+    some_node_is_over: bool
+    points: float
+
+
+class Search:
+    """Nodes and pods are row numbers. The rows of `room`, `capacity` and `sizes` have a column for each resource."""
+
+    def __init__(
+        self, room: Figures, capacity: Figures, homes: Indexes, sizes: Figures, may_go_to: Callable[[int], Mask]
+    ) -> None:
+        """`may_go_to` is dear, so it is asked only about a pod that is about to be chosen."""
+        self._first_load, self._points = -room, 100 / np.maximum(1, capacity)
+        self._homes, self._sizes, self._may_go_to = homes, sizes, may_go_to
+        self._allowed, self._asked = np.ones((len(homes), len(room)), bool), set[int]()
+        # Of two pods that help alike, the lighter one goes, and of two nodes the roomier one takes it.
+        self._lightness = (sizes * self._points[homes]).sum(1) * 1e-6
+        self._begin_at(homes)
+        self._best, self._best_score = homes.copy(), self._score()
+
+    def destinations(self, earlier: Indexes, rounds: int) -> Indexes:
+        """A node for each pod, no worse than `earlier`. No node ends further above a line than it began."""
+        self._begin_at(earlier)
+        self._keep_if_best()
+        self._begin_at(self._best)
+        while self._step(self._points * _PRICE_ABOVE_ALL_MOVES, only_into_room=True):
+            pass
+        for number in range(rounds):
+            if number == 0 or self._best_score.some_node_is_over:
+                self._push_and_shove(random.Random(number))
+        return self._best
+
+    def _push_and_shove(self, chance: random.Random) -> None:
+        self._begin_at(self._homes)
+        prices = self._points * _FIRST_PRICE_OF_A_POINT
+        for _ in range(_STEPS_IN_A_ROUND):
+            if not self._step(prices, only_into_room=False):
+                if not (is_over := self._load > 0).any() or not self._allowed[is_over[self._at].any(1)].any():
+                    return
+                prices[is_over] *= [chance.uniform(1.5, 3) for _ in range(is_over.sum())]
+
+    def _step(self, prices: Figures, *, only_into_room: bool) -> bool:
+        """Makes the move that lowers the total price most, if any does."""
+        load, at, homes = self._load, self._at, self._homes
+        pods = np.flatnonzero(((load[at] > 0).any(1) | (at != homes)) & self._allowed.any(1))
+        if not len(pods):
+            return False
+        sizes, sources = self._sizes[pods], at[pods]
+        price = (np.maximum(0, load) * prices).sum(1)
+        saved = price[sources] - (np.maximum(0, load[sources] - sizes) * prices[sources]).sum(1)
+        after = load + sizes[:, None]
+        added = (np.maximum(0, after) * prices).sum(2) - price
+        moves = (np.arange(len(load)) != homes[pods, None]) * 1.0 - (sources != homes[pods])[:, None]
+        change = added - saved[:, None] + moves
+        change[(change > -1e-6) | ~self._allowed[pods] | (only_into_room & (added > 0))] = np.inf
+        change[np.arange(len(pods)), sources] = np.inf
+        change += self._lightness[pods, None] + (after * self._points).max(2) * 1e-8
+        while True:
+            row, node = divmod(int(change.argmin()), len(load))
+            if change[row, node] == np.inf:
+                return False
+            if (pod := int(pods[row])) in self._asked:
+                break
+            self._asked.add(pod)
+            if (allowed := self._may_go_to(pod)).any():
+                allowed[homes[pod]] = True
+            self._allowed[pod], change[row, ~allowed] = allowed, np.inf
+        load[at[pod]] -= self._sizes[pod]
+        load[node] += self._sizes[pod]
+        at[pod] = node
+        self._keep_if_best()
+        return True
+
+    def _begin_at(self, nodes: Indexes) -> None:
+        self._at, self._load = nodes.copy(), self._first_load.copy()
+        np.subtract.at(self._load, self._homes, self._sizes)
+        np.add.at(self._load, nodes, self._sizes)
+
+    def _keep_if_best(self) -> None:
+        is_harmless = (self._load <= np.maximum(0, self._first_load) + 1e-6).all()
+        if is_harmless and (score := self._score()) < self._best_score:
+            self._best, self._best_score = self._at.copy(), score
+
+    def _score(self) -> _Score:
+        excess = (np.maximum(0, self._load) * self._points).sum(1)
+        moves, nodes = int((self._at != self._homes).sum()), int((excess > 0).sum())
+        return _Score(nodes > 0, float(excess.sum()) + _POINTS_FOR_A_NODE * nodes + _POINTS_FOR_A_MOVE * moves)

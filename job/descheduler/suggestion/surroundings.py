@@ -1,0 +1,49 @@
+"""What else runs in the cluster that a policy has to fit in with, as far as its nodes and pods show."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from descheduler.cluster.cluster import Cluster
+from descheduler.policy.model import Placement
+
+Goal = Literal["even", "pack"]
+KARPENTER, CLUSTER_AUTOSCALER = "Karpenter", "the Cluster Autoscaler"
+_NAMING_LABELS = ("app", "k8s-app", "app.kubernetes.io/name")
+_CLUSTER_AUTOSCALER_TAINTS = {"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    autoscaler: str | None
+    packing_scheduler: str | None
+    """Its name, if it places most of the pods."""
+    unknown_schedulers: dict[str, int]
+    """Those that the forecast doesn't model, each with the number of its pods."""
+    has_metrics_server: bool
+
+    @property
+    def goal(self) -> Goal:
+        return "pack" if self.autoscaler or self.packing_scheduler else "even"
+
+
+def surroundings_of(cluster: Cluster) -> Surroundings:
+    pods, placement = [pod for pod in cluster.placed if pod.live and not pod.belongs_to_its_node], Placement()
+    label_sets = {id(pod.labels): pod.labels for pod in pods}.values()
+    programs = {labels[key] for labels in label_sets for key in _NAMING_LABELS if key in labels}
+    schedulers = Counter(pod.spec.scheduler_name for pod in pods)
+    packing = (name for name, count in schedulers.items() if count * 2 > len(pods))
+    return Surroundings(
+        autoscaler=_autoscaler(cluster, programs),
+        packing_scheduler=next((name for name in packing if placement.scoring_of(name) == "MostAllocated"), None),
+        unknown_schedulers={name: count for name, count in schedulers.items() if not placement.scoring_of(name)},
+        has_metrics_server="metrics-server" in programs,
+    )
+
+
+def _autoscaler(cluster: Cluster, programs: set[str]) -> str | None:
+    """A managed one runs out of sight, so its marks on the nodes count too."""
+    if "karpenter" in programs or cluster.nodes.labelled("karpenter.sh/nodepool"):
+        return KARPENTER
+    has_tainted = any(taint.key in _CLUSTER_AUTOSCALER_TAINTS for taint in cluster.nodes.by_taint)
+    return CLUSTER_AUTOSCALER if has_tainted or any(name.endswith("cluster-autoscaler") for name in programs) else None

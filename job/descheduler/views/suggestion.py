@@ -1,0 +1,111 @@
+"""The review of a suggestion. The policy's own text follows it."""
+
+from collections.abc import Iterator
+
+from descheduler.suggestion.diagnosis import Finding
+from descheduler.suggestion.draft import Remedy
+from descheduler.suggestion.suggestion import Attempt, Suggestion
+from descheduler.suggestion.surroundings import KARPENTER
+from descheduler.views.review import Answer, Listing, Note, Review
+from descheduler.views.simulation import simulation_review
+from descheduler.wording import plural, some_of
+
+# By kind: what its subjects are, what is wrong with them, and what to do where no policy can help.
+_FINDINGS = {
+    "misplaced": ("pod", "breaking a hard rule of taints, affinity or spread", ""),
+    "apart": ("pod", "away from the pods that required affinity names", ""),
+    "crowded": ("pod", "beyond an even share of a workload's replicas on one node", ""),
+    "preferences": ("pod", "placed against a soft rule of affinity or spread", ""),
+    "uneven": ("node", "more than 10 points above the mean", ""),
+    "freeable": ("node", "light enough to be emptied", ""),
+    "waiting": ("pod", "Pending for want of a node", ""),
+    "oneNode": ("workload", "with every replica on one node", "A spread constraint over hosts prevents that."),
+    "oneZone": ("workload", "with every replica in one zone", "Only a spread constraint over zones mends that."),
+    "blockingBudget": ("PodDisruptionBudget", "that would block every drain", "Allow one pod to be unavailable."),
+    "severalBudgets": ("workload", "under several budgets, which blocks every eviction", "Keep one budget."),
+}
+
+
+def suggestion_review(suggestion: Suggestion, *, every_subject: bool = False) -> Review:
+    simulated = simulation_review(suggestion.last_simulation)
+    trust, *effects = simulated.answers
+    problems = [Note(_words(each, every_subject), "caution") for each in suggestion.problems]
+    answers = [
+        trust,
+        Answer("What is wrong", problems or [Note("Nothing.", "good")]),
+        Answer("Goal", [Note(text) for text in _goal(suggestion, every_subject)]),
+        Answer("The policy", [*_offer(suggestion, simulated.verdict), *_rejections(suggestion)]),
+    ]
+    pod_listings = [each for each in simulated.details if isinstance(each, Listing) and every_subject]
+    return Review("Suggestion", _verdict(suggestion), answers + effects * bool(suggestion.offered), pod_listings)
+
+
+def why_none_is_offered(suggestion: Suggestion) -> str:
+    return f"no policy can be offered: with even the most cautious one, {suggestion.rejected[-1].fault}"
+
+
+def _verdict(suggestion: Suggestion) -> Note:
+    if not suggestion.offered:
+        return Note(f"FAILED: {why_none_is_offered(suggestion)}.", "danger")
+    if not suggestion.problems:
+        return Note("The placement is healthy. The policy below is the cautious default.", "good")
+    found, moves = plural(len(suggestion.problems), "kind"), len(suggestion.offered.simulation.moves)
+    effect = f"The policy below makes {plural(moves, 'move')}" if moves else "No move can safely mend it now"
+    return Note(f"Found {found} of problem. {effect}.", "heading")
+
+
+def _words(finding: Finding, every_subject: bool) -> str:
+    noun, wrong, advice = _FINDINGS[finding.kind]
+    names = ", ".join(finding.subjects) if every_subject else some_of(finding.subjects)
+    return f"{plural(len(finding.subjects), noun)} {wrong}: {names}. {advice}".rstrip()
+
+
+def _goal(suggestion: Suggestion, every_subject: bool) -> Iterator[str]:
+    around, packs = suggestion.surroundings, suggestion.goal == "pack"
+    if suggestion.goal_was_given:
+        why = "as --goal asks"
+    elif around.autoscaler:
+        why = f"since {around.autoscaler} can remove the nodes that are emptied"
+    elif around.packing_scheduler:
+        why = f"since {around.packing_scheduler} packs, and would undo evening out"
+    else:
+        why = "since no autoscaler shows in the cluster to remove an empty node (a managed one may not show)"
+    yield f"{'Pack pods onto fewer nodes' if packs else 'Even the nodes out'}, {why}."
+    other = "--goal even" if packs else "--goal pack"
+    findings = [_words(each, every_subject) for each in suggestion.findings if each not in suggestion.problems]
+    yield f"{other} picks the opposite" + (f", and finds {findings[0]}" if findings else ".")
+    if not packs and (opponent := around.autoscaler or around.packing_scheduler):
+        yield f"Evening out works against {opponent}, which the simulation doesn't model."
+    if packs and around.autoscaler == KARPENTER:
+        yield "If Karpenter's consolidation is on, leave packing to it: it may add a node to avoid a steering taint."
+    if around.has_metrics_server and not packs:
+        yield (
+            "metrics-server runs here. The scheduler goes by requests, and so does this policy; "
+            "with metricsUtilization, BalanceNodes goes by measured usage."
+        )
+    for name, count in around.unknown_schedulers.items():
+        yield (
+            f"{name} schedules {plural(count, 'pod')}, whose moves can't be forecast. "
+            "If it filters nodes as the default scheduler does, name it under placement.schedulers."
+        )
+
+
+def _offer(suggestion: Suggestion, verdict: Note) -> Iterator[Note]:
+    if suggestion.offered:
+        yield verdict._replace(tone="danger" if verdict.tone == "danger" else "plain")
+        yield Note(
+            "It needs the kustomize component `steering`, or steering.enabled in the Helm chart."
+            if suggestion.offered.draft.steers
+            else "It needs no further component."
+        )
+        yield Note("Save it with -o yaml. `descheduler simulate` on that file lists each move and each pod that stays.")
+
+
+def _rejections(suggestion: Suggestion) -> Iterator[Note]:
+    for attempt in suggestion.rejected:
+        yield Note(f"Tried and dropped, because {attempt.fault}: {_described(attempt)}.", "quiet")
+
+
+def _described(attempt: Attempt) -> str:
+    parts = [remedy.value for remedy in Remedy if remedy in attempt.draft.remedies]
+    return ", ".join(["mending hard rules", *parts, *["making way"] * attempt.draft.makes_way])

@@ -1,0 +1,119 @@
+"""`descheduler suggest`."""
+
+import random
+
+import pytest
+import yaml
+
+from tests.support import builders as b
+from tests.support.generated import constrained_cluster
+from tests.support.paper import as_list
+from tests.support.programs import ROOT
+
+HEALTHY = [b.nodes(), b.replicas("web", "n1", "n2", cpu="2500m")]
+UNEVEN = [b.nodes(3), b.replicas("web", "n1", "n1", "n2", cpu="500m"), b.replicas("api", "n1", "n3", cpu="500m")]
+
+
+def snapshot(cli, objects):
+    return "--snapshot", cli.write("cluster.json", as_list(objects)), "--now", b.ago(0)
+
+
+def suggested(cli, objects, *flags):
+    ended = cli("suggest", *snapshot(cli, objects), "-o", "json", *flags)
+    assert ended.code == 0, ended.err
+    return ended.json
+
+
+def plugins_of(result):
+    (profile,) = yaml.safe_load(result["policy"])["profiles"]
+    return [name for point in profile["plugins"].values() for name in point["enabled"]]
+
+
+def test_a_healthy_cluster_gets_the_cautious_default(cli):
+    assert cli("suggest", *snapshot(cli, HEALTHY)).out.startswith("The placement is healthy.")
+    printed = cli("suggest", *snapshot(cli, HEALTHY), "-o", "yaml").out
+    assert yaml.safe_load(printed) == yaml.safe_load((ROOT / "policies/default/policy.yaml").read_text())
+
+
+def test_it_names_each_kind_of_problem(cli):
+    nodes = [b.node("n1", zone="a"), b.node("n2", zone="a"), b.node("n3", zone="b"), b.node("n4", taints=["old"])]
+    workloads = [
+        b.replicas("stacked", "n1", "n1", cpu="1500m"),
+        b.replicas("zonal", "n1", "n2"),
+        b.replicas("stray", "n4", "n3"),
+        b.pending("large-0", cpu="64"),
+        b.budget("zonal", 0, healthy=2, desired=2),
+        b.budget("stray", 0, healthy=2, desired=1),  # It allows none only for now.
+        [b.budget("stacked", 1, name=name) for name in ("one", "two")],
+    ]
+    found = {each["kind"]: each["subjects"] for each in suggested(cli, [nodes, workloads])["findings"]}
+    assert found == {
+        "crowded": ["shop/stacked-0"],
+        "freeable": ["n2", "n3"],
+        "misplaced": ["shop/stray-0"],
+        "uneven": ["n1"],
+        "waiting": ["shop/large-0"],
+        "oneNode": ["shop/ReplicaSet/stacked"],
+        "oneZone": ["shop/ReplicaSet/zonal"],
+        "blockingBudget": ["shop/zonal"],
+        "severalBudgets": ["shop/ReplicaSet/stacked"],
+    }
+
+
+def system_pod(name):
+    return b.pod(f"{name}-0", namespace="kube-system", labels={"app.kubernetes.io/name": name})
+
+
+@pytest.mark.parametrize(
+    ("further", "flags", "goal", "words"),
+    [
+        ([], [], "even", "no autoscaler shows"),
+        ([system_pod("metrics-server")], [], "even", "metrics-server runs here"),
+        ([], ["--goal", "pack"], "pack", "as --goal asks"),
+        ([system_pod("aws-cluster-autoscaler")], [], "pack", "since the Cluster Autoscaler"),
+        ([system_pod("cluster-autoscaler")], ["--goal", "even"], "even", "works against the Cluster Autoscaler"),
+        ([b.node("n4", labels={"karpenter.sh/nodepool": "default"})], [], "pack", "since Karpenter"),
+        (b.lone("a", "n1", 6, schedulerName="gke.io/optimize-utilization-scheduler"), [], "pack", "scheduler packs"),
+        ([b.pod("a-0", schedulerName="mine")], [], "even", "mine schedules 1 pod"),
+    ],
+)
+def test_it_picks_one_goal_and_says_why(cli, further, flags, goal, words):
+    result = suggested(cli, [UNEVEN, further], *flags)
+    wanted = {"even": "BalanceNodes", "pack": "HighNodeUtilization"}
+    assert (result["goal"], set(plugins_of(result)) & set(wanted.values())) == (goal, {wanted[goal]})
+    assert words in cli("suggest", *snapshot(cli, [UNEVEN, further]), *flags).out
+
+
+def test_it_asks_for_steering_only_where_that_is_used(cli):
+    stray = [b.nodes(), b.node("n3", taints=["old"]), b.replicas("web", "n1", "n3")]
+    assert suggested(cli, stray)["components"] == []
+    assert suggested(cli, UNEVEN, "--goal", "pack")["components"] == ["steering"]
+
+
+def test_a_candidate_that_never_settles_is_dropped(cli):
+    nodes = [b.node("n1", labels={"pool": "x"}), b.node("n2"), b.node("n3")]
+    result = suggested(cli, [nodes, b.replicas("web", "n1", "n1", "n2", affinity=b.prefers("pool", "x"))])
+    assert [each["why"] for each in result["rejected"]] == ["it did not settle within 10 cycles"]
+    assert (result["simulation"]["settles"], "RemoveDuplicates" in plugins_of(result)) == (True, True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_printed_policy_is_strictly_valid_and_does_what_was_said(cli, seed):
+    cluster, goal = constrained_cluster(random.Random(seed)), ["--goal", ("even", "pack")[seed % 2]]
+    policy = cli.write("policy.yaml", cli("suggest", *snapshot(cli, cluster), "-o", "yaml", *goal).out)
+    assert cli("validate", "--strict", policy).code == 0
+    simulated = cli("simulate", policy, *snapshot(cli, cluster), "-o", "json").json
+    assert simulated["settles"] and not any(each["goesDown"] for each in simulated["workloads"])
+    assert simulated["nodes"] == suggested(cli, cluster, *goal)["simulation"]["nodes"]
+
+
+def test_a_missing_snapshot_prints_no_policy(cli):
+    ended = cli("suggest", "--snapshot", "absent.json", "-o", "yaml")
+    assert (ended.code, ended.out, "absent.json" in ended.err) == (2, "", True)
+
+
+def test_it_needs_only_a_kubeconfig_and_writes_nothing(cli, plane, proxy):
+    plane.add(b.nodes(), b.node("n3", taints=["old"]), b.replicas("web", "n1", "n3"))
+    ended = cli("suggest", "--kubeconfig", proxy.kubeconfig, "-o", "json")
+    assert (ended.code, ended.json["findings"][0]["subjects"]) == (0, ["shop/web-1"])
+    assert {method for method, _, _ in proxy.seen} == {"GET"}
