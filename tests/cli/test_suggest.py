@@ -107,6 +107,38 @@ def test_the_printed_policy_is_strictly_valid_and_does_what_was_said(cli, seed):
     assert simulated["nodes"] == suggested(cli, cluster, *goal)["simulation"]["nodes"]
 
 
+def test_packing_leaves_each_workload_in_two_zones(cli):
+    nodes = [b.node(f"n{number}", zone="abc"[number % 3], cpu="16") for number in range(6)]
+    result = suggested(
+        cli, [nodes, b.replicas("a", "n0", "n1", "n2"), b.replicas("b", "n3", "n4", "n5")], "--goal", "pack"
+    )
+    kept = {node["metadata"]["name"] for node in nodes} - set(result["simulation"]["nodesFreed"])
+    assert len({int(name[1]) % 3 for name in kept}) == len(kept) == 2
+
+
+def test_what_it_may_not_move_is_still_found(cli):
+    pods = [b.pod("dns-0", "n3", namespace="kube-system"), b.pod("big-0", cpu="3500m", namespace="kube-system")]
+    result = suggested(cli, [b.nodes(), b.node("n3", taints=["old"]), pods])
+    assert {each["kind"]: each["left"] for each in result["findings"]} == {
+        "misplaced": ["kube-system/dns-0"],
+        "uneven": ["n1"],
+    }
+
+
+def test_a_hard_rule_comes_before_evening_out(cli):
+    nodes = [b.nodes(3), b.node("old", taints=["retiring"])]
+    large = [b.pod("large-0", "old", cpu="3"), b.pod("large-1", "n3", cpu="3")]
+    result = suggested(
+        cli, [nodes, large, b.replicas("a", "n1", "n2", cpu="1500m"), b.replicas("t", "n3", "n3", cpu="400m")]
+    )
+    assert result["findings"][0] == {"kind": "misplaced", "isProblem": True, "subjects": ["shop/large-0"], "left": []}
+
+
+def test_a_cluster_without_requests_is_not_called_healthy(cli):
+    ended = cli("suggest", *snapshot(cli, [b.nodes(), b.replicas("web", "n1", "n2", cpu=None)]))
+    assert ended.out.startswith("No rule is broken, but most pods have no requests")
+
+
 def test_a_missing_snapshot_prints_no_policy(cli):
     ended = cli("suggest", "--snapshot", "absent.json", "-o", "yaml")
     assert (ended.code, ended.out, "absent.json" in ended.err) == (2, "", True)

@@ -1,9 +1,12 @@
 """`placement.makeWay`, on paper."""
 
+import random
+
 import pytest
 
 from tests.support import builders as b
-from tests.support.paper import checked, going, plan
+from tests.support.generated import constrained_cluster
+from tests.support.paper import checked, going, plan, simulate
 
 RETIRING = [b.node("old", taints=["retiring"]), b.pod("large-0", "old", cpu="3")]
 
@@ -37,9 +40,10 @@ def test_without_the_key_nothing_moves():
         (half_full(priority=1000), {}),
         ([half_full(), b.budget("a", 0), b.budget("b", 0)], {}),
         ([half_full(), b.budget("large", 0)], {}),
+        ([half_full(), b.pending("waiting-0", cpu="3")], {}),
         (half_full(), {"maxNoOfPodsToEvictTotal": 1}),
     ],
-    ids=["protected", "more-important", "budgets", "the-pod-itself-is-held", "the-limit-ends-the-chain"],
+    ids=["protected", "more-important", "budgets", "the-pod-itself-is-held", "a-rival", "the-limit"],
 )
 def test_nothing_starts_unless_the_whole_chain_works(others, keywords):
     assert going(plan([RETIRING, others], policy(**keywords))) == []
@@ -61,6 +65,22 @@ def test_way_is_made_where_a_pod_fits_only_on_nodes_that_would_not_help():
     pods = [b.pod("a-0", "n1", cpu="2"), b.pod("large-0", "n2", cpu="3", affinity=b.prefers("pool", "x"))]
     report = plan([nodes, pods], policy(RemovePodsViolatingNodeAffinity={"nodeAffinityType": [b.PREFERRED]}))
     assert going(report) == ["a-0", "large-0"]
+
+
+def test_a_limit_that_ends_the_chain_is_named():
+    (warning,) = plan([RETIRING, half_full()], policy(maxNoOfPodsToEvictTotal=1)).warnings
+    assert warning.endswith("maxNoOfPodsToEvictTotal of 1 is reached")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_on_full_clusters_it_settles_and_a_wanted_pod_follows_those_that_make_way(seed):
+    rng = random.Random(seed)
+    cluster = constrained_cluster(rng, most_workloads=40)
+    cluster[0]["spec"]["taints"] = [b.taint("retiring")]
+    others = {"RemovePodsViolatingInterPodAntiAffinity": {}, "RemovePodsViolatingTopologySpreadConstraint": {}}
+    result = simulate(cluster, policy(**others))
+    assert (result.ending, result.reports[-1].measured.after.pods_pending) == ("settles", 0)
+    assert not result.moves or result.moves[-1].reason.code != "make-way"
 
 
 def test_it_needs_steering():

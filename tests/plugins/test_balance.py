@@ -137,6 +137,7 @@ def test_a_node_that_an_earlier_plugin_relieved_is_no_longer_over():
 def test_the_figures_of_a_threshold_are_given():
     cluster = [b.nodes(), HOT, b.pod("db-0", "n2", cpu="1360m")]
     closest = "no node is under the low thresholds; the closest is n2, cpu 34% against 20%"
+    closest += "; the plugin BalanceNodes relieves a hot node without any thresholds"
     assert plan(cluster, low()).runs[0].idle == closest
     assert why(cluster, low(), "web-0") == f"n1 is over the target, cpu 80% against 50%, but {closest}"
 

@@ -1,9 +1,11 @@
 """BalanceNodes, on paper."""
 
 import random
+from collections import Counter
 
 import pytest
 
+from descheduler.cluster.objects import NODE
 from tests.support import builders as b
 from tests.support.generated import constrained_cluster
 from tests.support.paper import (
@@ -87,12 +89,16 @@ def test_it_goes_by_measured_usage():
     assert evicted([b.nodes(), pods, [b.metrics(*each) for each in used]], policy) == ["busy-0"]
 
 
-def test_a_query_takes_one_pod_from_a_hot_node_in_a_cycle():
-    header = {"version": 1, "capturedAt": b.ago(0), "kinds": [], "prometheus": {"load": {"n1": 0.9, "n2": 0.1}}}
+def by_query(objects, values):
+    header = {"version": 1, "capturedAt": b.ago(0), "kinds": [], "prometheus": {"load": values}}
     provider = {"source": "Prometheus", "prometheus": {"url": "https://prometheus.example"}}
     source = {"source": "Prometheus", "prometheus": {"query": "load"}}
     policy = b.policy(BalanceNodes={"metricsUtilization": source}, metricsProviders=[provider], **STEERED)
-    assert len(evicted(cluster_of([b.nodes(), b.lone("a", "n1", 9)], snapshot=header), policy)) == 1
+    return cluster_of(objects, snapshot=header), policy
+
+
+def test_a_query_takes_one_pod_from_a_hot_node_in_a_cycle():
+    assert len(evicted(*by_query([b.nodes(), b.lone("a", "n1", 9)], {"n1": 0.9, "n2": 0.1}))) == 1
 
 
 @pytest.mark.parametrize("arguments", [{"tolerance": 0}, {"tolerance": 101}, {"resources": []}, {"thresholds": {}}])
@@ -106,6 +112,51 @@ def test_an_idle_low_node_utilization_beside_a_hot_node_points_here():
     assert "BalanceNodes" in plan(cluster, policy).runs[0].idle
 
 
+def test_it_never_brings_all_of_a_workloads_replicas_to_one_node():
+    workloads = [b.replicas(app, "n1", "n2", "n3", cpu="1") for app in "abc"]
+    result = simulate([b.nodes(3), b.node("huge", cpu="24"), workloads], BALANCE)
+    assert max(Counter(move.workload.name for move in result.moves).values()) == 2
+
+
+def test_it_keeps_off_a_node_with_a_soft_taint():
+    cluster = [
+        b.nodes(),
+        b.node("n3", taints=["reserved:PreferNoSchedule"]),
+        b.replicas("a", *["n1", "n2"] * 3, cpu="1"),
+    ]
+    assert evicted(cluster, BALANCE) == []
+
+
+def test_a_query_does_not_pile_pods_onto_the_one_cold_node():
+    values = {f"n{number}": 0.9 for number in range(1, 7)} | {"n7": 0.1}
+    pods = [b.lone(name, name, 3) for name in values]
+    assert len(evicted(*by_query([b.nodes(7), pods], values))) == 2
+
+
+def test_a_simulation_waits_for_a_window_to_open():
+    policy = BALANCE | {"disruption": {"windows": [{"schedule": "0 12 * * *", "duration": "1h"}]}}
+    assert simulate([b.nodes(), b.replicas("a", *["n1"] * 4, cpu="800m"), b.pod("b-0", "n2")], policy).moves
+
+
+@pytest.mark.parametrize("lost", ["n2", "n3", "n4"])
+def test_a_node_may_go_between_waves(lost):
+    run = paper_run([b.nodes(4), b.replicas("web", *["n1"] * 6, cpu="600m")], BALANCE)
+    nodes, wait = (
+        {each.metadata.name: each for each in run.projection.cluster.inventory.objects[NODE]},
+        run.paper.wait_for_changes,
+    )
+
+    def wait_and_lose_the_node(seconds):
+        changes = wait(seconds)
+        if run.paper.times_moved and lost in nodes:
+            changes.delete(NODE, nodes.pop(lost))
+        return changes
+
+    run.paper.wait_for_changes = wait_and_lose_the_node
+    report = cycle(run)
+    assert (report.problems, report.bug, len(going(report)) >= 3, lost in nodes) == ([], None, True, False)
+
+
 OTHERS = {
     "RemovePodsViolatingNodeAffinity": {"nodeAffinityType": [b.REQUIRED, b.PREFERRED]},
     "RemovePodsViolatingInterPodAntiAffinity": {},
@@ -116,8 +167,9 @@ OTHERS = {
 @pytest.mark.parametrize("seed", range(40))
 def test_it_settles_and_then_moves_nothing_alone_and_beside_other_plugins(seed):
     rng = random.Random(seed)
-    cluster, placement = constrained_cluster(rng), {"mode": "Enforce", "steer": rng.random() < 0.7}
-    placement["makeWay"] = placement["steer"] and rng.random() < 0.5
+    cluster = constrained_cluster(rng)
+    steered = {"mode": "Enforce", "steer": True}
+    placement = rng.choice([steered, steered | {"makeWay": True}, {"mode": "Enforce"}])
     for others in ({}, OTHERS):
         run = paper_run(cluster, b.policy(**others, BalanceNodes={}, placement=placement, disruption={}))
         counts = []

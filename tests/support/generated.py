@@ -144,7 +144,7 @@ def random_what_if(rng, objects):
     )
 
 
-def constrained_cluster(rng):
+def constrained_cluster(rng, most_workloads=12):
     """Workloads with one rule each, placed without regard to it, and mostly on a few of the nodes."""
     sizes = {f"n{number}": rng.choice([8, 16]) for number in range(rng.randint(3, 8))}
     objects = [
@@ -152,7 +152,7 @@ def constrained_cluster(rng):
         for number, (name, size) in enumerate(sizes.items())
     ]
     used, weights = Counter(), [rng.choice([1, 6]) for _ in sizes]
-    for app in (f"app{number}" for number in range(rng.randint(4, 12))):
+    for app in (f"app{number}" for number in range(rng.randint(most_workloads // 3, most_workloads))):
         rules = [
             {},
             {"topologySpreadConstraints": [b.spread(app, rng.choice([b.ZONE, b.HOST]))]},

@@ -49,7 +49,7 @@ def _validate(parser: Parser) -> None:
 
 
 def _suggest(parser: Parser) -> None:
-    parser.add_argument(
+    parser.add_argument_group("the goal").add_argument(
         "--goal", choices=("even", "pack"), help="even the nodes out, or pack them; default pack beside an autoscaler"
     )
     flags.on_paper(parser, "text", "yaml", "json", reads_a_policy=False)

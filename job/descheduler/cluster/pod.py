@@ -67,7 +67,10 @@ class PodStatus(Record):
 
     @property
     def ready(self) -> bool:
-        return any(each.type == "Ready" and each.status == "True" for each in self.conditions)
+        for each in self.conditions:  # This is asked so often that a generator's cost shows.
+            if each.type == "Ready":
+                return each.status == "True"
+        return False
 
     @property
     def restarts(self) -> int:

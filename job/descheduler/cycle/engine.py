@@ -26,6 +26,7 @@ from descheduler.cycle.state import CycleState
 from descheduler.cycle.stop import Stop
 from descheduler.cycle.waves.between_waves import BetweenWaves
 from descheduler.cycle.waves.explainer import Explainer
+from descheduler.cycle.waves.memory import WaveMemory
 from descheduler.cycle.waves.pipeline import Pipeline
 from descheduler.cycle.waves.plugin_cycle import WaveContext
 from descheduler.cycle.waves.wave import Wave
@@ -82,7 +83,7 @@ class Engine:
             state=state, admission=self._admission, mover=self._mover, follower=self._follower
         )
         self._explainer = Explainer(options.explain, journal, self._mover)
-        self._plugin_memory: dict[tuple[str, str, type], object] = {}
+        self._memory = WaveMemory(projection.cluster.nodes)
 
     def run(self) -> None:
         """Raises InputError before anything is evicted, and Stopped at any time. Call `wind_up` in any case."""
@@ -142,6 +143,8 @@ class Engine:
             found = plural(size_of(node_set), "node")
             self._journal.add(NothingToDo(f"it takes two ready nodes{selected} to move a pod; found {found}"))
             return
+        if self._memory.nodes is not index:
+            self._memory = WaveMemory(index)
         projection.begin_wave(self._state.table.earlier_moves())
         self._admission.begin_wave()
         self._steering.begin_wave(node_set)
@@ -155,7 +158,7 @@ class Engine:
             steering=self._steering,
             progress=self._options.progress,
             pipeline=pipeline,
-            memory=self._plugin_memory,
+            memory=self._memory,
         )
         Wave(context, self._explainer, self._options.is_own_pod).run()
         if settings.follows_moves:

@@ -146,7 +146,8 @@ class PaperCluster(Feed, Actions):
             self._surged[new[0].key] = old
 
     def _begin(self, move: Move) -> None:
-        node = move.pod.node if move.pod.belongs_to_its_node else move.forecast.node if move.forecast else None
+        forecast = move.forecast or self._projection.gone.get(move.pod)  # Some plugins forecast in every mode.
+        node = move.pod.node if move.pod.belongs_to_its_node else forecast.node if forecast else None
         if move.starts_new_pod_first:
             self._surged[self._replace(move.pod, node, None if move.migrates else move.restart).key] = move.pod
         elif not move.is_recreated:

@@ -24,6 +24,7 @@ from descheduler.placement.forecast import Forecast, why_not_modelled
 from descheduler.placement.goal import Goal
 from descheduler.placement.resource_quotas import ResourceQuotas
 from descheduler.placement.scheduler import Options, Scheduler
+from descheduler.placement.spread import nodes_beside_all_siblings
 from descheduler.placement.volumes import UnknownVolumeError, reachable_nodes
 from descheduler.placement.world import Presence, World
 from descheduler.policy.model import Placement
@@ -191,7 +192,7 @@ class Forecaster:
         prospects = []
         for world in question.worlds:
             prospects.append(self._in_world(world, question, self.avoided | to_taint))
-            if prospects[-1].forecast.futile and self._enforcing:
+            if prospects[-1].forecast.futile and (self._enforcing or question.goal.is_optional):
                 return prospects[-1]
         return prospects[0]._replace(landings=tuple(each.landings[0] for each in prospects))
 
@@ -231,8 +232,10 @@ class Forecaster:
         """The best-scored nodes where landing would mend nothing. Only steering needs more than the first."""
         goal, owner, found = question.goal, question.pod.controller, list[tuple[Node, str]]()
         vacated = self._vacated.get(owner.uid) if goal.must_move and owner else None
+        together = nodes_beside_all_siblings(world, question.pod) & best if goal.is_optional else NO_NODES
         for node in islice(self._cluster.nodes.members(best), _TIES_EXAMINED) if goal.objection or vacated else ():
             why_not = goal.objection(node, world) if goal.objection else None
+            why_not = why_not or ("which would put all its replicas in one place" if node.bit & together else None)
             if why_not or (vacated and vacated.get(node.name)):
                 found.append((node, why_not or "which another of its replicas just left"))
                 if not self.steerable:

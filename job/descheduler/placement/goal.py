@@ -30,6 +30,8 @@ class Goal:
     """Why landing on this node would mend nothing, worded to follow the node's name and a comma."""
     clearing: NodeSet = NO_NODES
     """The nodes that the plugin is making room on. Steering taints them together, and `allowPending` doesn't apply."""
+    is_optional: bool = False
+    """The pod is well placed, so its move must be sure to help, and must not bring all its replicas to one place."""
 
 
 MOVE, RESTART = Goal(), Goal(must_move=False)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from descheduler.cluster.changes import Changes
@@ -155,4 +156,4 @@ def _guarded(goal: Goal) -> Goal:
         except Exception as error:
             raise PluginError(describe(error)) from error
 
-    return Goal(goal.must_move, guarded, goal.clearing)
+    return replace(goal, objection=guarded)

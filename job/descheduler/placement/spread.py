@@ -8,7 +8,7 @@ from descheduler.cluster.constraints import DO_NOT_SCHEDULE, HOSTNAME, SCHEDULE_
 from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, size_of, union
 from descheduler.cluster.nodes import NodeIndex
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.records import Labels
+from descheduler.cluster.records import NO_LABELS, Labels
 from descheduler.cluster.selectors import LabelSelector
 from descheduler.placement.groups import PodGroup, Selected, Siblings
 from descheduler.placement.tally import Tally
@@ -108,3 +108,16 @@ def _selected_by(constraint: SpreadConstraint, pod: Pod) -> PodGroup | None:
 
 def _tally(world: World, group: PodGroup | None, key: str, among: NodeSet) -> Tally:
     return world.tally(group, key, among, terminating=False) if group else Tally(world.cluster.nodes, key, among)
+
+
+def nodes_beside_all_siblings(world: World, pod: Pod) -> NodeSet:
+    """The node, and the zone, that has all of the owner's other pods, unless the pod is there already."""
+    if pod.controller is None:
+        return NO_NODES
+    index, found = world.cluster.nodes, NO_NODES
+    for key in (HOSTNAME, ZONE):
+        tally = world.tally(Siblings(pod.controller.uid, NO_LABELS), key, index.all, terminating=False)
+        own = index.by_name[pod.node].labels.get(key, "")
+        if len(tally.counts) == 2 and tally.counts.get(own) == 1:
+            found |= index.in_domains(key, tally.counts.keys() - {own})
+    return found

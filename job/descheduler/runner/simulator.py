@@ -8,6 +8,7 @@ from descheduler.cycle.history.contents import Contents
 from descheduler.cycle.journal.entries import Journal
 from descheduler.paper.simulation import Simulation, moves_of
 from descheduler.plugins.cleanup.pod_lifetime import PodLifeTimeArgs
+from descheduler.reasons import Reason
 from descheduler.report.report import Report
 from descheduler.runner.console import Progress
 from descheduler.runner.paper_cluster import PaperRun
@@ -69,12 +70,14 @@ def _when_time_lifts_a_refusal(report: Report, history: Contents, now: float) ->
     """A cycle is not the last if a pod stayed only for a back-off or a closed window. Returns when the first ends."""
     held = [decision for decision in report.decisions if decision.detail]
     codes, moments = {decision.detail.code for decision in held if decision.detail}, list[float]()
-    if codes & {BACKOFF_CODE, BREAKER_CODE}:
-        workloads = {str(decision.move.workload) for decision in held}
-        moments += [each.until for name, each in history.backoffs.items() if name in workloads or BREAKER_CODE in codes]
-    if WINDOW_CODE in codes and report.settings.disruption:
+    # A plugin that tries its moves out first asks for none of these, and only notes why a node stays as it is.
+    of_nodes = {note.code for note in report.node_notes.values() if isinstance(note, Reason)}
+    if (codes | of_nodes) & {BACKOFF_CODE, BREAKER_CODE}:
+        workloads, of_any = {str(decision.move.workload) for decision in held}, BREAKER_CODE in codes or of_nodes
+        moments += [each.until for name, each in history.backoffs.items() if name in workloads or of_any]
+    if WINDOW_CODE in codes | of_nodes and report.settings.disruption:
         pods = [decision.pod for decision in held if decision.detail and decision.detail.code == WINDOW_CODE]
         for window in report.settings.disruption.windows:
-            if any(map(window.scope().__contains__, pods)):
+            if WINDOW_CODE in of_nodes or any(map(window.scope().__contains__, pods)):
                 moments += filter(None, [window.next_opening(now)])
     return min((moment for moment in moments if moment > now), default=None)

@@ -1,5 +1,7 @@
 """`suggest`: diagnoses a cluster, and simulates policies on it until one may be offered."""
 
+from dataclasses import replace
+
 from descheduler.cluster.cluster import Cluster
 from descheduler.cycle.engine import CycleOptions
 from descheduler.cycle.journal.entries import Journal, PolicyRead
@@ -15,7 +17,7 @@ from descheduler.runner.simulator import Simulator
 from descheduler.runner.supervisor import within_timeout
 from descheduler.suggestion.diagnosis import SURVEYED, diagnose
 from descheduler.suggestion.draft import SOURCE, Draft, Remedy
-from descheduler.suggestion.suggestion import MOST_CYCLES, Attempt, Suggestion, drafts_for, without_steering
+from descheduler.suggestion.suggestion import MOST_CYCLES, Attempt, Rejection, Suggestion, drafts_for
 from descheduler.suggestion.surroundings import Goal, surroundings_of
 
 _INTERVAL_SECONDS = 900
@@ -29,6 +31,7 @@ def suggest(settings: PaperSettings, goal: Goal | None) -> Suggestion:
 class _Suggester:
     def __init__(self, settings: PaperSettings, stop: Stop, progress: Progress) -> None:
         self._stop, self._progress, self._attempts = stop, progress, 0
+        self._rejected: list[Rejection] = []
         self._options = CycleOptions(background=settings.background_evictions)
         # Between them, these two read all that any draft does.
         widest = SURVEYED, Draft(frozenset(Remedy) - {Remedy.EVEN_OUT}, steers=True)
@@ -39,19 +42,27 @@ class _Suggester:
         cluster = Cluster(self._start.inventory.copy())
         surroundings = surroundings_of(cluster)
         findings = diagnose(Projection(cluster, Placement(), placement_queries=True), self._start.now)
-        goal, rejected, offered = given_goal or surroundings.goal, list[Attempt](), None
-        for draft in drafts_for(findings, goal):
-            if not (attempt := self._simulate(draft)).fault:
-                offered = self._with_fewest_rights(attempt)
+        goal, was_given, offered = given_goal or surroundings.goal, given_goal is not None, None
+        for draft in drafts_for(findings, goal, goal_was_given=was_given):
+            if not (fault := (attempt := self._simulate(draft)).fault):
+                offered = self._with_fewest_rights(self._with_hard_rules_first(attempt))
                 break
-            rejected.append(attempt)
-        return Suggestion(findings, surroundings, goal, given_goal is not None, rejected, offered)
+            self._rejected.append(Rejection(attempt, fault))
+        return Suggestion(findings, surroundings, goal, was_given, self._rejected, offered)
+
+    def _with_hard_rules_first(self, attempt: Attempt) -> Attempt:
+        if attempt.may_have_lacked_room:
+            plainer = self._simulate(replace(attempt.draft, remedies=frozenset()))
+            if not plainer.fault and len(plainer.left_of("misplaced")) < len(attempt.left_of("misplaced")):
+                self._rejected.append(Rejection(attempt, "it left more pods misplaced, so ask again later"))
+                return plainer
+        return attempt
 
     def _with_fewest_rights(self, attempt: Attempt) -> Attempt:
         """Steering needs the right to patch nodes, so it is left out where it does nothing."""
         if not attempt.draft.steers or attempt.has_steered:
             return attempt
-        plainer = self._simulate(without_steering(attempt.draft))
+        plainer = self._simulate(replace(attempt.draft, steers=False, makes_way=False))
         does_as_much = len(plainer.simulation.moves) >= len(attempt.simulation.moves)
         return plainer if does_as_much and not plainer.fault else attempt
 
@@ -71,4 +82,5 @@ class _Suggester:
             self._progress(f"{text} of candidate policy {self._attempts}")
 
         run = PaperRun(policy, self._start, self._stop, self._options)
-        return Attempt(draft, Simulator(run, new_journal, _INTERVAL_SECONDS, progress).simulate(MOST_CYCLES))
+        simulation = Simulator(run, new_journal, _INTERVAL_SECONDS, progress).simulate(MOST_CYCLES)
+        return Attempt(draft, simulation, diagnose(run.projection, run.paper.now()))

@@ -58,7 +58,7 @@ def diagnose(projection: Projection, now: float) -> list[Finding]:
 
 def _what_plugins_find(projection: Projection, now: float) -> Iterator[Finding]:
     def choices(draft: Draft) -> dict[str, set[Pod]]:
-        return Survey(projection, now, draft.checked().runnable()).choices()
+        return Survey(projection, now, draft.for_every_namespace()).choices()
 
     def of_pods(kind: str, pods: Collection[Pod], remedy: Remedy | None) -> Finding:
         return Finding(kind, list(map(str, pods)), remedy, len(pods))

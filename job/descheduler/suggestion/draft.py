@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from descheduler.plugins.registry import catalog
 from descheduler.policy.load import PolicyFile, check_policy_file
+from descheduler.policy.loaded import Policy
 
 SOURCE = "the suggested policy"
 LEAST_LIMIT, LIGHT_NODE_PERCENT = 100, 50
@@ -30,13 +31,14 @@ class _Plugin(NamedTuple):
     arguments: str = "namespaces: *spared\n"
 
 
+_SPARED = "exclude: [kube-*, openshift, openshift-*, flux-system, argocd, descheduler]"
 _TAINTS = _Plugin(
     "RemovePodsViolatingNodeTaints",
     "deschedule",
     "Pods on a node whose taint they don't tolerate.",
-    """\
-namespaces: &spared
-  exclude: [kube-*, openshift, openshift-*, flux-system, argocd, descheduler]
+    f"""\
+namespaces: &spared # Add any of your own that should be left alone.
+  {_SPARED}
 excludedTaints: # A cordon is not a drain, and the kubelet deals with pressure itself.
   - node.kubernetes.io/unschedulable
   - node.kubernetes.io/memory-pressure
@@ -73,7 +75,8 @@ _PLUGINS = {
         "HighNodeUtilization",
         "balance",
         "Empties light nodes, so that they can be removed.",
-        f"evictableNamespaces: *spared\nthresholds: {{cpu: {LIGHT_NODE_PERCENT}, memory: {LIGHT_NODE_PERCENT}}}\n",
+        f"evictableNamespaces: *spared\nthresholds: {{cpu: {LIGHT_NODE_PERCENT}, memory: {LIGHT_NODE_PERCENT}}}\n"
+        "keepReplicasApart: true # No workload ends up on one node, or in one zone.\n",
     ),
 }
 _STEER = """\
@@ -138,6 +141,10 @@ class Draft:
 
     def checked(self) -> PolicyFile:
         return check_policy_file(self.text.encode(), SOURCE, catalog())
+
+    def for_every_namespace(self) -> Policy:
+        """For looking at a cluster, and not for moving its pods."""
+        return check_policy_file(self.text.replace(_SPARED, "{}").encode(), SOURCE, catalog()).runnable()
 
     def _plugins(self) -> list[_Plugin]:
         is_soft = Remedy.PREFERENCES in self.remedies

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from descheduler.paper.simulation import Simulation
@@ -17,12 +17,18 @@ _AGAINST_THE_GOAL: dict[Goal, set[Remedy]] = {
     "even": {Remedy.PACK},
     "pack": {Remedy.EVEN_OUT, Remedy.DUPLICATES, Remedy.PREFERENCES},
 }
+REMEDY_FOR: dict[Goal, Remedy] = {"even": Remedy.EVEN_OUT, "pack": Remedy.PACK}
 _OF_THE_OTHER_GOAL: dict[Goal, str] = {"even": "freeable", "pack": "uneven"}
 
 
 class Attempt(NamedTuple):
     draft: Draft
     simulation: Simulation
+    remaining: Sequence[Finding]
+    """What is found once the simulation has ended."""
+
+    def left_of(self, kind: str) -> list[str]:
+        return next((each.subjects for each in self.remaining if each.kind == kind), [])
 
     @property
     def fault(self) -> str | None:
@@ -40,6 +46,12 @@ class Attempt(NamedTuple):
         return "it left more pods breaking a rule" if is_worse else None
 
     @property
+    def may_have_lacked_room(self) -> bool:
+        """Pods that make way keep off the nodes that a remedy wants free, which can leave a misplaced pod stuck."""
+        stuck = {str(each.pod) for each in self.simulation.reports[-1].left_wrong if each.why.code == "futile"}
+        return bool(self.draft.remedies and stuck.intersection(self.left_of("misplaced")))
+
+    @property
     def has_steered(self) -> bool:
         return any(report.steered for report in self.simulation.reports)
 
@@ -49,10 +61,11 @@ def problems_among(findings: Sequence[Finding], goal: Goal) -> list[Finding]:
     return [each for each in findings if each.kind != _OF_THE_OTHER_GOAL[goal]]
 
 
-def drafts_for(findings: Sequence[Finding], goal: Goal) -> Iterator[Draft]:
+def drafts_for(findings: Sequence[Finding], goal: Goal, *, goal_was_given: bool) -> Iterator[Draft]:
     """From the one that mends most to the cautious default. Each gives up one thing more."""
     mendable = [each for each in findings if each.remedy not in _AGAINST_THE_GOAL[goal] and (each.remedy or each.moves)]
-    remedies = [remedy for remedy in Remedy if any(each.remedy is remedy for each in mendable)]
+    wanted = {each.remedy for each in mendable} | ({REMEDY_FOR[goal]} if goal_was_given else set())
+    remedies = [remedy for remedy in Remedy if remedy in wanted]
     # The limit lets the work end within a few runs.
     limit = LEAST_LIMIT * max(1, math.ceil(sum(each.moves for each in mendable) / 2 / LEAST_LIMIT))
     has_misplaced_pods = any(each.remedy not in (Remedy.EVEN_OUT, Remedy.PACK, Remedy.MAKE_ROOM) for each in mendable)
@@ -61,8 +74,9 @@ def drafts_for(findings: Sequence[Finding], goal: Goal) -> Iterator[Draft]:
     yield Draft(limit=limit)
 
 
-def without_steering(draft: Draft) -> Draft:
-    return replace(draft, steers=False, makes_way=False)
+class Rejection(NamedTuple):
+    attempt: Attempt
+    why: str
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,7 @@ class Suggestion:
     surroundings: Surroundings
     goal: Goal
     goal_was_given: bool
-    rejected: Sequence[Attempt]
+    rejected: Sequence[Rejection]
     offered: Attempt | None
 
     @property
@@ -80,7 +94,7 @@ class Suggestion:
 
     @property
     def last_simulation(self) -> Simulation:
-        return (self.offered or self.rejected[-1]).simulation
+        return (self.offered or self.rejected[-1].attempt).simulation
 
     def as_json(self) -> dict[str, Any]:
         around, offered = self.surroundings, self.offered
@@ -88,6 +102,7 @@ class Suggestion:
             "healthy": not self.problems,
             "findings": [
                 {"kind": each.kind, "isProblem": each in self.problems, "subjects": each.subjects}
+                | ({"left": offered.left_of(each.kind)} if offered else {})
                 for each in self.findings
             ],
             "goal": self.goal,
@@ -96,8 +111,9 @@ class Suggestion:
                 "packingScheduler": around.packing_scheduler,
                 "unknownSchedulers": around.unknown_schedulers,
                 "metricsServer": around.has_metrics_server,
+                "podsWithoutRequests": around.pods_without_requests,
             },
-            "rejected": [{"policy": each.draft.text, "why": each.fault} for each in self.rejected],
+            "rejected": [{"policy": each.attempt.draft.text, "why": each.why} for each in self.rejected],
             "policy": offered.draft.text if offered else None,
             "components": offered.draft.components if offered else [],
             "simulation": offered.simulation.as_json() if offered else None,

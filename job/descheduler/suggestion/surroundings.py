@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from descheduler.cluster.cluster import Cluster
+from descheduler.cluster.quantity import CPU, MEMORY
 from descheduler.policy.model import Placement
 
 Goal = Literal["even", "pack"]
@@ -21,6 +22,8 @@ class Surroundings:
     unknown_schedulers: dict[str, int]
     """Those that the forecast doesn't model, each with the number of its pods."""
     has_metrics_server: bool
+    pods_without_requests: int
+    """Counted only if they are most of the pods, since requests then say little about load."""
 
     @property
     def goal(self) -> Goal:
@@ -32,12 +35,14 @@ def surroundings_of(cluster: Cluster) -> Surroundings:
     label_sets = {id(pod.labels): pod.labels for pod in pods}.values()
     programs = {labels[key] for labels in label_sets for key in _NAMING_LABELS if key in labels}
     schedulers = Counter(pod.spec.scheduler_name for pod in pods)
+    unmeasured = sum(not pod.spec.demand.requests.keys() & {CPU, MEMORY} for pod in pods)
     packing = (name for name, count in schedulers.items() if count * 2 > len(pods))
     return Surroundings(
         autoscaler=_autoscaler(cluster, programs),
         packing_scheduler=next((name for name in packing if placement.scoring_of(name) == "MostAllocated"), None),
         unknown_schedulers={name: count for name, count in schedulers.items() if not placement.scoring_of(name)},
         has_metrics_server="metrics-server" in programs,
+        pods_without_requests=unmeasured if unmeasured * 2 > len(pods) else 0,
     )
 
 

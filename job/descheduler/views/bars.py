@@ -57,12 +57,19 @@ def _add_resource(page: Page, chart: UsageChart, resource: str, outlook: Outlook
     page.add(resource + (f", with | at {' and '.join(map(percent, marks))}" if marks else ""), 2)
     rows = [["", "was", "before", "after: not known" if chart.source == "prometheus" else "after"]]
     for node in nodes[:_EXTREMES] + nodes[-_EXTREMES:] if large else nodes:
-        name = node if len(node) <= _LONGEST_NAME else f"{node[:9]}...{node[-8:]}"
-        rows.append([name, classes[node], *("" if value is None else _bar(value, marks) for value in usage[node])])
+        rows.append(
+            [_shortened(node), classes[node], *("" if value is None else _bar(value, marks) for value in usage[node])]
+        )
     if large:
         rows.insert(1 + _EXTREMES, ["...", "", "", ""])
         rows += _distribution(marks or [25, 50, 75], list(usage.values()))
     page.table(rows)
+
+
+def _shortened(node: str) -> str:
+    """The nodes of a cloud share their domain, and differ in their first label."""
+    name = node if len(node) <= _LONGEST_NAME else node.partition(".")[0]
+    return name if len(name) <= _LONGEST_NAME else f"{name[:9]}...{name[-8:]}"
 
 
 def _bar(value: float, marks: list[float]) -> str:

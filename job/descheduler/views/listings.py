@@ -100,12 +100,13 @@ def what_if_table(result: Result) -> Table:
     return Table("What the what-if leaves", ["Name", "State"], rows, "row")
 
 
-def notes_tables(result: Result) -> list[Table]:
+def kept_nodes_table(result: Result) -> Table:
     kept = [Row(cells) for cells in result.last.node_notes.items()]
-    return [
-        Table("Nodes that stay as they are", ["Node", "Why"], kept, "node", True),
-        idle_table("Nothing to do", result.reports[0]),
-    ]
+    return Table("Nodes that stay as they are", ["Node", "Why"], kept, "node", True)
+
+
+def notes_tables(result: Result) -> list[Table]:
+    return [kept_nodes_table(result), idle_table("Nothing to do", result.reports[0])]
 
 
 def idle_table(title: str, report: Report) -> Table:

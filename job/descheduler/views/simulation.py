@@ -68,8 +68,10 @@ def _verdict(simulation: Simulation, *, is_by_design: bool) -> str:
 def _each_cycle(simulation: Simulation) -> Note:
     counts = ", ".join(f"{len(moves_of(report)):,}" for report in simulation.reports[:_MOST_CYCLES_LISTED])
     more = ", ..." if len(simulation.reports) > _MOST_CYCLES_LISTED else ""
+    first = simulation.starts[0]
+    wait = f" The first waits {_roughly(first)}, until the pods are old enough." if first and simulation.moves else ""
     span = f", over {_roughly(simulation.starts[-1])}" if len(simulation.starts) > 1 else ""
-    return Note(f"Moves in each cycle{span}: {counts}{more}.")
+    return Note(f"Moves in each cycle{span}: {counts}{more}.{wait}")
 
 
 def _why_restless(restless: Restless) -> str:

@@ -61,8 +61,11 @@ class Headcount:
     def is_available(self, pod: Pod) -> bool:
         """A crash loop is Ready now and then, so a pod that has restarted must have soaked since."""
         seconds: float = self._state.workloads.of(pod).min_ready_seconds
+        soak = max(seconds, self._state.disruption.soak_seconds)
+        if has_been_ready_for(pod, soak, self._wave_began):
+            return True
         if pod.ready_after is not None and pod.status.restarts:
-            seconds = max(seconds, self._state.disruption.soak_seconds)
+            seconds = soak
         # A replacement that was seen to soak for so long needs no timestamp, so a node's clock holds nothing up.
         row = self._table.succeeded.get(str(pod))
         return has_been_ready_for(pod, seconds, self._wave_began) or (
@@ -93,7 +96,8 @@ class Headcount:
     def _expected_by_budgets(self, pods: list[Pod]) -> int:
         """A budget may span several workloads, so the others' pods are taken off what it expects."""
         own, expected = set(pods), [0]
-        for budget in {name_of(each): each for pod in pods for each in self._cluster.budgets_of(pod)}.values():
+        unlike = {id(pod.labels): pod for pod in pods}.values()
+        for budget in {name_of(each): each for pod in unlike for each in self._cluster.budgets_of(pod)}.values():
             namespace, selector = budget.metadata.namespace, budget.spec.selector
             waiting = (pod for pod in self._cluster.unscheduled if pod.namespace == namespace)
             selected = self._cluster.selected(namespace, selector) + [

@@ -9,6 +9,7 @@ from descheduler.cycle.admission.limits import LIMIT_CODES
 from descheduler.cycle.state import CycleState
 from descheduler.placement.goal import Goal
 from descheduler.plugins.interface.cycle import Eviction, Trial
+from descheduler.reasons import Reason
 
 
 class AdmissionTrial(Trial):
@@ -24,7 +25,8 @@ class AdmissionTrial(Trial):
         admission, in_turn = self._admission, self._state.settings.follows_moves
         move = admission.move_for(Eviction(pod, "", goal), "", "")
         if refusal := admission.refusal_in_turn(move):
-            return str(refusal.why) if refusal.why.code in LIMIT_CODES else f"for {pod}, {refusal.why}"
+            code = refusal.why.code
+            return refusal.why if code in LIMIT_CODES else Reason(code, f"for {pod}, {refusal.why}")
         if forecast and self._projection.forecasting:
             forecaster = self._projection.forecaster
             prospect = forecaster.forecast(pod, goal, surge=move.starts_new_pod_first, in_turn=in_turn)

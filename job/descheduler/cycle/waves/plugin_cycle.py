@@ -16,6 +16,7 @@ from descheduler.cycle.admission.trial import AdmissionTrial
 from descheduler.cycle.state import CycleState
 from descheduler.cycle.waves.filters import FilterChain
 from descheduler.cycle.waves.making_way import make_way
+from descheduler.cycle.waves.memory import WaveMemory
 from descheduler.cycle.waves.pipeline import PLUGIN_FAULTS, Pipeline
 from descheduler.cycle.waves.scoped_cycle import ScopedCycle
 from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
@@ -37,8 +38,7 @@ class WaveContext:
     steering: Steering
     progress: Callable[[str], None]
     pipeline: Pipeline
-    memory: dict[tuple[str, str, type], object]
-    """What plugins keep between waves, by profile, plugin and kind."""
+    memory: WaveMemory
 
     def is_replacement(self, pod: Pod) -> bool:
         """Whether it is newer than a move of its workload. The first wave of a cycle has seen none of its own."""
@@ -86,6 +86,7 @@ class PluginCycle(ScopedCycle):
             make_way(
                 self,
                 list(self._still_wanted.values()),
+                self._openings(),
                 others_are_moving=is_moving,
                 give_up=lambda pod, why: None if is_moving else self.warn(f"no way can be made for {pod}: {why}"),
             )
@@ -93,18 +94,28 @@ class PluginCycle(ScopedCycle):
     def nodes_that_plugins_object_to(self, pod: Pod, besides: object = None) -> NodeSet:
         try:
             plugins = [slot.plugin for slot in self._wave.pipeline.strategies()]
-            return union(each.worse_nodes(self, pod) for each in plugins if each is not besides and pod in each.scope())
+            asked = (each for each in plugins if each is not besides and pod in each.scope())
+            promised = union(node.bit for _, node in self._openings().values())
+            return promised | union(each.worse_nodes(self, pod) for each in asked)
         except PLUGIN_FAULTS:  # That plugin reports its fault in its own turn.
             return self.cluster.nodes.all
 
     def remembered(self, kind: type[T]) -> T:
-        return cast("T", self._wave.memory.setdefault((self._profile, self._name, kind), kind()))
+        return cast("T", self._wave.memory.of_plugins.setdefault((self._profile, self._name, kind), kind()))
 
     def has_reached_its_limit(self) -> bool:
         return self._wave.admission.has_reached_the_total_limit()
 
     def ask_again(self) -> None:
         self._wave.mover.unfinished.ask_again |= AskAgain.AFTER_OTHER_MOVES
+
+    def _openings(self) -> dict[str, tuple[Pod, Node]]:
+        """An opening is kept until its pod has left."""
+        openings = self._wave.memory.openings
+        for key, (pod, _) in list(openings.items()):
+            if not ((latest := self.cluster.latest(pod)) and latest.live):
+                del openings[key]
+        return openings
 
     def _has_room(self, pod: Pod, node: Node) -> bool:
         """Room can be made. The forecast still keeps the pod from going before that, unless Pending is allowed."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from descheduler.cluster.pod import Pod
 from descheduler.cycle.acting.mover import TotalLimitReached, WaveFull
+from descheduler.cycle.admission.rule import AskAgain
 from descheduler.cycle.journal.entries import Failure, PluginEnded, PluginStarted
 from descheduler.cycle.journal.findings import Objection
 from descheduler.cycle.waves.explainer import Explainer
@@ -36,12 +37,37 @@ class Wave:
         self._failed: set[tuple[str, str]] = set()
 
     def run(self) -> None:
+        """A plugin of a rule looks at every pod, so one that had nothing to do rests while others have more to move."""
+        context, resting = self._context, self._context.memory.resting
+        turns = [
+            (profile, slot, operation)
+            for operation in _OPERATIONS
+            for profile in context.pipeline.profiles
+            for slot in profile.slots[operation]
+        ]
+        late = [each for each in turns if (each[0].name, each[1].name) in resting]
+        moves_before = len(context.state.table.rows)
         with suppress(WaveFull):
-            for operation in _OPERATIONS:
-                for profile in self._context.pipeline.profiles:
-                    for slot in profile.slots[operation]:
-                        self._context.state.stop.check()
-                        self._run_plugin(profile, slot, operation)
+            for turn in (each for each in turns if each not in late):
+                self._take_turn(*turn)
+            has_moved = len(context.state.table.rows) > moves_before
+            if not (has_moved and AskAgain.AFTER_OTHER_MOVES in context.mover.unfinished.ask_again):
+                for turn in late:
+                    self._take_turn(*turn)
+
+    def _take_turn(self, profile: ProfileSlots, slot: Slot, operation: Point) -> None:
+        context, unfinished = self._context, self._context.mover.unfinished
+        context.state.stop.check()
+        context.memory.resting.discard(name := (profile.name, slot.name))
+        moves = len(context.state.table.rows)
+        asked_by_others, unfinished.ask_again = unfinished.ask_again, AskAgain.NEVER
+        try:
+            self._run_plugin(profile, slot, operation)
+            is_idle = not unfinished.ask_again and len(context.state.table.rows) == moves
+            if is_idle and is_surveyed(slot.plugin) and slot.plugin.surveyed_as == "rule":
+                context.memory.resting.add(name)
+        finally:
+            unfinished.ask_again |= asked_by_others
 
     def _run_plugin(self, profile: ProfileSlots, slot: Slot, operation: Point) -> None:
         self._journal.add(run := PluginStarted(profile.name, slot.name, operation, self._context.admission.wave))

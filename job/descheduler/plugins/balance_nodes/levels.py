@@ -43,8 +43,14 @@ class Levels:
         for pod in [pod for pod in cycle.cluster.placed if pod.deleted is not None and pod not in cycle.gone]:
             self._present[index.by_name[pod.node].position] -= self.size_of(pod)
         self._arriving = np.zeros_like(self._present)
-        for move in (each for each in cycle.earlier_moves if each.awaited and each.destination in index.by_name):
-            self._arriving[index.by_name[move.destination or ""].position] += self.size_of(move.original)
+        for move in cycle.earlier_moves:
+            is_uncounted = move.awaited or not usage.knows_pods  # A query's values are from before any move.
+            if (
+                is_uncounted
+                and move.original.node in index.by_name
+                and (node := index.by_name.get(move.destination or ""))
+            ):
+                self._arriving[node.position] += self.size_of(move.original)
         for pod in cycle.gone - {move.original for move in cycle.earlier_moves}:
             self._note_arrival(pod)
         self._means, self.pools = np.zeros_like(self._present), _pools(cycle, self.nodes)

@@ -15,6 +15,7 @@ from descheduler.plugins.capacity.utilization import why_no_node_has
 from descheduler.plugins.interface.cycle import Cycle, Eviction
 from descheduler.plugins.interface.plugin import BalancePlugin
 from descheduler.policy.arguments import Finding, MetricsSource, ScopedArguments, Text, about
+from descheduler.reasons import Reason, as_reason
 from descheduler.wording import plural, some_of
 
 if TYPE_CHECKING:
@@ -58,7 +59,8 @@ class BalanceNodes(BalancePlugin[BalanceArgs]):
         if levels.unmeasured:
             count = plural(len(levels.unmeasured), "node")
             cycle.warn(f"{count} left out for lack of metrics: {some_of(levels.unmeasured)}")
-        for pool in levels.pools[:1]:
+        hottest = levels.over()[:1]
+        for pool in sorted(levels.pools, key=lambda pool: not any(node.bit & pool for node in hottest))[:1]:
             no_lines, nodes = dict.fromkeys(levels.resources, -1.0), cycle.cluster.nodes.members(pool)
             cycle.chart(self.args.metrics_utilization.chart(no_lines, levels.lines_of(pool), nodes))
         self._relief = relief = Relief(
@@ -70,13 +72,14 @@ class BalanceNodes(BalancePlugin[BalanceArgs]):
         if cycle.only_surveys:
             for node in levels.over():
                 tenants, excess = relief.tenants(node), levels.excess_of(node)
-                pods = cheapest_cover(tenants, excess, levels.capacity_of(node), levels.amounts_of) or ()
+                pods = cheapest_cover(tenants, excess, levels.capacity_of(node), levels.amounts_of) or tenants
                 cycle.evict_all(Eviction(pod, relief.reason(node)) for pod in pods)
             return
         relief.run()
         for node in levels.over():
-            why = f"{levels.describe(node)}, but {relief.obstacle(node)}"
-            cycle.note_node(node, f"it has {why}")
+            obstacle = as_reason(relief.obstacle(node), "over-the-mean")
+            why = f"{levels.describe(node)}, and stays so: {obstacle}"
+            cycle.note_node(node, Reason(obstacle.code, f"it has {why}"))
             cycle.note(f"{node.name} has {why}")
         cycle.note(f"every node is within {self.args.tolerance:g} points of the mean")
 
@@ -93,7 +96,7 @@ class BalanceNodes(BalancePlugin[BalanceArgs]):
         why = self._relief.why_kept.get(
             pod, "other pods relieve it with fewer moves, or this one would help too little"
         )
-        return f"{node.name} has {levels.describe(node)}, but {why}"
+        return f"{node.name} has {levels.describe(node)}; {why}"
 
     def _measure(self, cycle: Cycle) -> "Levels":
         from descheduler.plugins.balance_nodes.levels import Levels  # It needs NumPy, which `validate` must not load.

@@ -11,14 +11,14 @@ from descheduler.cluster.pod_spec import PodSpec
 
 
 class Reach:
-    """The nodes on which a pod could run if they were empty, as far as labels, taints and devices tell."""
+    """The nodes on which a pod could run if they were empty, by labels, devices, and taints of any effect."""
 
     def __init__(self, index: NodeIndex) -> None:
         self._index = index
         self._offering: dict[str, NodeSet] = {}
 
     def __call__(self, spec: PodSpec) -> NodeSet:
-        nodes = self._index.schedulable_for(spec)
+        nodes = self._index.accepted(spec) & self._index.tolerated(spec.tolerations, None)
         for name, amount in spec.demand.requests.items():
             if amount and "/" in name:
                 if name not in self._offering:

@@ -46,6 +46,7 @@ class Relief:
         self._cycle, self._levels, self._unwanted, self._one_per_node = cycle, levels, unwanted, one_per_node
         self._reach = cache(Reach(cycle.cluster.nodes))
         self._places: dict[Pod, NodeSet] = {}
+        self._asked_for: set[Pod] = set()
         self._memory = cycle.remembered(_Memory)
         self.why_kept: dict[Pod, str] = {}
         self._is_busy = False
@@ -82,9 +83,11 @@ class Relief:
             return "maxNoOfPodsToEvictTotal is reached"
         if self._is_busy:
             return "the rest waits for other moves"
-        for pod in sorted(self.tenants(node), key=lambda pod: levels.points_over(node, -levels.size_of(pod)))[:1]:
-            if not self._places_for(pod) & levels.with_room_for(levels.size_of(pod)):
-                return self.why_kept.setdefault(pod, f"no node that could take {pod} would stay within the tolerance")
+        if not (helpful := list(filter(self._helps_its_node, self.tenants(node)))):
+            return "no pod is known to add to that, apart from those of the node itself, such as DaemonSets'"
+        pod = min(helpful, key=lambda pod: levels.points_over(node, -levels.size_of(pod)))
+        if not self._places_for(pod) & levels.with_room_for(levels.size_of(pod)):
+            return self.why_kept.setdefault(pod, f"no node that could take {pod} would stay within the tolerance")
         return "no further move would be worth a restart"
 
     def _relieve(self, group: list[Node], rounds: int) -> None:
@@ -128,13 +131,12 @@ class Relief:
 
     def _make_helpful_moves(self, plan: Plan) -> bool:
         """Says whether the plan has held. The pods that go are taken out of it."""
-        cycle, levels, failed = self._cycle, self._levels, list[Pod]()
-        relieved = set[str]()
+        cycle, failed, relieved = self._cycle, list[Pod](), set[str]()
         for pod in list(plan):
             home = cycle.nodes[pod.node]
             if self._one_per_node and (home.name in relieved or cycle.evicted_in_earlier_waves(home)):
                 continue
-            if levels.points_over(home, -levels.size_of(pod)) < levels.points_over(home) and self._has_room(pod, plan):
+            if self._helps_its_node(pod) and self._has_room(pod, plan):
                 relieved.add(home.name)
                 if not self._move(pod, self.reason(home), plan, self._goal(pod, plan)):
                     failed.append(pod)
@@ -160,13 +162,22 @@ class Relief:
                     return False
                 trial.end_wave()
         why = f"its move makes way for pods of {fullest.name}, which has {self._levels.describe(fullest)}"
-        if not self._move(first, reason := Reason("make-way", why), plan, self._goal(first, plan)):
+
+        def move(pod: Pod) -> bool:
+            reason = self.reason(self._cycle.nodes[pod.node]) if self._helps_its_node(pod) else Reason("make-way", why)
+            return self._move(pod, reason, plan, self._goal(pod, plan))
+
+        if not move(first):
             self._give_up(first)
             return False
         for pod in others:
             if self._has_room(pod, plan):
-                self._move(pod, reason, plan, self._goal(pod, plan))
+                move(pod)
         return True
+
+    def _helps_its_node(self, pod: Pod) -> bool:
+        levels, home = self._levels, self._cycle.nodes[pod.node]
+        return levels.points_over(home, -levels.size_of(pod)) < levels.points_over(home)
 
     def _has_room(self, pod: Pod, plan: Plan) -> bool:
         size = self._levels.size_of(pod)
@@ -205,9 +216,11 @@ class Relief:
 
     def _move(self, pod: Pod, reason: Reason, plan: Plan, goal: Goal) -> bool:
         """Says whether it went or only waits. No move is made against the forecast, even without Enforce."""
+        is_asked_again = pod in self._asked_for  # The report needs only one refusal of it.
         with self._cycle.trial() as trial:
-            if not self._cycle.enforcing and trial.move(pod, goal):
+            if (is_asked_again or not self._cycle.enforcing) and trial.move(pod, goal):
                 return False
+        self._asked_for.add(pod)
         if outcome := self._cycle.evict(pod, reason, goal):
             self._levels.note_departure(pod)
             del plan[pod]
@@ -216,14 +229,14 @@ class Relief:
 
     def _goal(self, pod: Pod, plan: Plan) -> Goal:
         """The node that the plan names, or any other with room that the plan doesn't count on."""
-        planned, unwanted = dict(plan), self._unwanted(pod)
+        planned, unwanted = dict(plan), self._unwanted(pod) | ~self._reach(pod.spec)
 
         def objection(node: Node, arrivals: Arrivals) -> str | None:
+            if node.bit & unwanted:
+                return "where a soft taint or another plugin objects to it"
             if node is planned.get(pod):
                 return None
-            if node.bit & unwanted:
-                return "where another plugin would object to it"
             expected = [each for each, destination in planned.items() if destination is node]
             return self._levels.why_too_full(pod, node, {*expected, *arrivals.arriving_on(node)})
 
-        return Goal(objection=objection)
+        return Goal(objection=objection, is_optional=True)

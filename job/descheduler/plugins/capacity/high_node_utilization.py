@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from descheduler.cluster.node_set import NodeSet, union
 from descheduler.cluster.nodes import Node
@@ -8,11 +8,15 @@ from descheduler.plugins.capacity.packing import Packing
 from descheduler.plugins.capacity.usage import RequestedUsage
 from descheduler.plugins.capacity.utilization import Load, Room, UtilizationArgs, UtilizationPlugin
 from descheduler.plugins.interface.cycle import Cycle, Eviction, UsageChart
+from descheduler.policy.arguments import about
 from descheduler.reasons import Reason
 
 
 class HighArgs(UtilizationArgs, kw_only=True):
     eviction_modes: tuple[Literal["OnlyThresholdingResources"], ...] = ()
+    keep_replicas_apart: Annotated[
+        bool, about("Never bring all of a workload's replicas onto one node or into one zone. Needs Enforce.")
+    ] = False
 
 
 class HighNodeUtilization(UtilizationPlugin[HighArgs]):
@@ -75,7 +79,7 @@ class HighNodeUtilization(UtilizationPlugin[HighArgs]):
         def spared(pod: Pod) -> bool:
             return bool(self.args.eviction_modes) and not self._requests_listed(pod)
 
-        Packing(cycle, room, spared, self._reason, stays).run(under)
+        Packing(cycle, room, spared, self._reason, stays, keeps_replicas_apart=self.args.keep_replicas_apart).run(under)
 
     def _reason(self, load: Load) -> Reason:
         return Reason("underused", f"its node is underused, {load.against(self.args.thresholds)}")

@@ -37,9 +37,12 @@ class Packing:
         spared: Callable[[Pod], bool],
         reason: Callable[[Load], Reason],
         stays: Callable[[Load, str], None],
+        *,
+        keeps_replicas_apart: bool,
     ) -> None:
         """`room` is that of the nodes that aren't underused. `stays` is told why a light node is not emptied."""
         self._cycle, self._room, self._spared, self._reason, self._stays = cycle, room, spared, reason, stays
+        self._keeps_replicas_apart = keeps_replicas_apart
         removable = (node for node in cycle.nodes.values() if not node.kept_by_autoscaler)
         self._empty = union(node.bit for node in removable if not self._tenants(node))
 
@@ -68,7 +71,7 @@ class Packing:
         """The scheduler decides alone, so a node is taken if its pods happen to land on nodes that stay."""
         emptied = self._empty
         for candidate in candidates:
-            goal = _goal(emptied | candidate.node.bit)
+            goal = self._goal(emptied | candidate.node.bit)
             if why := self._cycle.rehearse(candidate.pods, goal) or self._take_room_for_unforecast(candidate):
                 self._stays(candidate.load, why)
                 continue
@@ -82,18 +85,18 @@ class Packing:
         order = self._largest_first([pod for each in chosen for pod in each.pods])
         emptied = self._empty | union(each.node.bit for each in chosen)
         with cycle.trial() as trial:
-            trial.move_all(order, _goal(emptied))
+            trial.move_all(order, self._goal(emptied))
             for candidate in possible[len(chosen) :]:
                 if cycle.replacements_are_headed_for(candidate.node):
                     self._stays(candidate.load, "it is needed for the pods of lighter nodes")
-                elif why := trial.move_all(candidate.pods, _goal(emptied | candidate.node.bit)):
+                elif why := trial.move_all(candidate.pods, self._goal(emptied | candidate.node.bit)):
                     self._stays(candidate.load, why)
                 else:
                     chosen.append(candidate)
                     order += candidate.pods
                     emptied |= candidate.node.bit
         cycle.plan_to_empty(emptied, self._empty)
-        reasons, goal = {each.node.name: self._reason(each.load) for each in chosen}, _goal(emptied)
+        reasons, goal = {each.node.name: self._reason(each.load) for each in chosen}, self._goal(emptied)
         cycle.evict_all(Eviction(pod, reasons[pod.node], goal) for pod in order)
 
     def _possible(self, candidates: list[_Candidate]) -> list[_Candidate]:
@@ -126,7 +129,7 @@ class Packing:
             emptied = self._empty | union(each.node.bit for each in candidates[:count])
             pods = self._largest_first([pod for each in candidates[:count] for pod in each.pods])
             with self._cycle.trial() as trial:
-                return trial.move_all(pods, _goal(emptied)) is None
+                return trial.move_all(pods, self._goal(emptied)) is None
 
         avoided = self._cycle.avoided_nodes()
         begun = sum(1 for each in candidates if each.node.bit & avoided)
@@ -164,6 +167,9 @@ class Packing:
     def _share(self, pod: Pod) -> float:
         return weight_of(pod, self._cycle.nodes[pod.node])
 
-
-def _goal(emptied: NodeSet) -> Goal:
-    return Goal(objection=lambda node, _: "which is to be empty too" if node.bit & emptied else None, clearing=emptied)
+    def _goal(self, emptied: NodeSet) -> Goal:
+        return Goal(
+            objection=lambda node, _: "which is to be empty too" if node.bit & emptied else None,
+            clearing=emptied,
+            is_optional=self._keeps_replicas_apart,
+        )

@@ -1,6 +1,7 @@
 """Finds the fewest moves that open a place for a pod: one that is Pending, or one that has to leave its node."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,20 +41,20 @@ class RoomSearch:
         self._hopeless: set[object] = set()
         self._searches = 0
 
-    def add(self, pod: Pod, goal: Goal | None = None) -> str | None:
+    def add(self, pod: Pod, goal: Goal | None = None, among: NodeSet = ~NO_NODES) -> str | None:
         """Says why there is no opening for the pod, unless it has said so of a twin, or has searched enough."""
         likeness = pod.namespace, pod.spec, pod.labels
-        if likeness in self._hopeless or self._searches >= _MOST_PODS:
+        if likeness in self._hopeless or self._searches >= _MOST_PODS or self._is_taken(pod):
             return None
         self._searches += 1
-        if why := self._search(pod, goal):
+        if why := self._search(pod, goal, among):
             self._hopeless.add(likeness)
         return why
 
     def goal_of(self, victim: Pod) -> Goal:
         return self._goal_of(victim, self.openings)
 
-    def _search(self, pod: Pod, goal: Goal | None) -> str | None:
+    def _search(self, pod: Pod, goal: Goal | None, among: NodeSet) -> str | None:
         cycle, index = self._cycle, self._cycle.cluster.nodes
         if not cycle.placement.can_forecast(pod):
             return "where it would fit can't be forecast"
@@ -63,12 +64,12 @@ class RoomSearch:
             feasible = cycle.placement.feasible_nodes(pod) & permitted
         if feasible and self._try(Opening(pod, goal, index.first(feasible), [])) is None:
             return None
-        if not (permitted := permitted & cycle.node_set & ~_cleared(self.openings)):
+        if not (permitted := permitted & among & cycle.node_set & ~_cleared(self.openings)):
             return "no node that is left would take it, however empty"
         nearest_first = sorted(index.members(permitted), key=lambda node: self._share_lacking(pod, node))
         cheapest = (self._cheapest_on(pod, goal, node) for node in nearest_first)
         options = list(islice(filter(None, cheapest), _MOST_NODES_COMPARED))
-        why = "on every node that would take it, too much belongs to pods that can't move or are more important"
+        why = None
         for _ in range(_MOST_ATTEMPTS):
             if not options:
                 break
@@ -76,11 +77,14 @@ class RoomSearch:
             if (setback := self._try(opening)) is None:
                 return None
             moves = plural(len(opening.victims), "move")
-            why = f"the cheapest ways don't work; with {moves} from {opening.node.name}, {setback.why}"
+            why = why or f"even with {moves} from {opening.node.name}, which is the cheapest way, {setback.why}"
             if setback.culprit in opening.victims:
                 self._may_move[setback.culprit] = False
                 options += filter(None, [self._cheapest_on(pod, goal, opening.node)])
-        return why
+        return why or "on every node that would take it, too much belongs to pods that can't move or are more important"
+
+    def _is_taken(self, pod: Pod) -> bool:
+        return any(pod is each.pod or pod in each.victims for each in self.openings)
 
     def _useful(self, pod: Pod, goal: Goal | None, nodes: NodeSet) -> NodeSet:
         if goal is None:
@@ -100,7 +104,7 @@ class RoomSearch:
         lesser = [each for each in self._cycle.on_node(node) if (each.spec.priority or 0) <= (pod.spec.priority or 0)]
         # Whether a pod may move is dear to find out, so it is asked only of those that would be chosen.
         while True:
-            candidates = [each for each in lesser if self._may_move.get(each, each.live)]
+            candidates = [each for each in lesser if self._may_move.get(each, each.live) and not self._is_taken(each)]
             victims = cheapest_cover(candidates, shortfall, node.allocatable)
             if victims is None or all(map(self._check_may_move, victims)):
                 return None if victims is None else Opening(pod, goal, node, victims)
@@ -119,6 +123,7 @@ class RoomSearch:
         return setback
 
     def _play(self, trial: Trial, openings: list[Opening]) -> _Setback | None:
+        rivals = self._pods_waiting_for_room if any(each.goal for each in openings) else []
         for pod, goal, node, victims in openings:
             for victim in victims:
                 if why := trial.move(victim, self._goal_of(victim, openings)):
@@ -127,9 +132,23 @@ class RoomSearch:
                 return _Setback(f"{pod} would still not fit", None)
             if goal is None:
                 trial.place(pod, node)
+            elif rival := next(
+                (each for each in rivals if self._cycle.placement.feasible_nodes(each) & node.bit), None
+            ):
+                return _Setback(f"the Pending pod {rival} would take the room first", None)
             elif why := trial.move(pod, goal):
                 return _Setback(why, None)
         return None
+
+    @cached_property
+    def _pods_waiting_for_room(self) -> list[Pod]:
+        placement, waiting = self._cycle.placement, self._cycle.cluster.unscheduled
+        unlike = {pod.spec: pod for pod in waiting if pod.live and pod.unschedulable_since is not None}.values()
+        return [
+            pod
+            for pod in islice(unlike, _MOST_PODS)
+            if placement.can_forecast(pod) and not placement.feasible_nodes(pod)
+        ]
 
     def _goal_of(self, victim: Pod, openings: list[Opening]) -> Goal:
         cleared, unwanted = _cleared(openings), self._nodes_to_avoid(victim)
