@@ -130,7 +130,7 @@ def test_it_keeps_off_a_node_with_a_soft_taint():
 def test_a_query_does_not_pile_pods_onto_the_one_cold_node():
     values = {f"n{number}": 0.9 for number in range(1, 7)} | {"n7": 0.1}
     pods = [b.lone(name, name, 3) for name in values]
-    assert len(evicted(*by_query([b.nodes(7), pods], values))) == 2
+    assert len(evicted(*by_query([b.nodes(7), pods], values))) == 1
 
 
 def test_a_simulation_waits_for_a_window_to_open():
@@ -169,8 +169,8 @@ def test_it_settles_and_then_moves_nothing_alone_and_beside_other_plugins(seed):
     rng = random.Random(seed)
     cluster = constrained_cluster(rng)
     steered = {"mode": "Enforce", "steer": True}
-    placement = rng.choice([steered, steered | {"makeWay": True}, {"mode": "Enforce"}])
-    for others in ({}, OTHERS):
+    drawn = rng.choice([steered, steered | {"makeWay": True}, {"mode": "Enforce"}])
+    for others, placement in (({}, {"mode": "Disabled"}), ({}, drawn), (OTHERS, drawn)):
         run = paper_run(cluster, b.policy(**others, BalanceNodes={}, placement=placement, disruption={}))
         counts = []
         while counts[-2:] != [0, 0]:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -65,7 +66,8 @@ class PaperCluster(Feed, Actions):
         if why := why_budgets_refuse(budgets, self._budgets_spent):
             return Answer("blocked", why)
         self._budgets_spent.update(map(charge_for, budgets))
-        self._after(0, partial(self._begin, move))
+        forecast = move.forecast or self._projection.gone.get(move.pod)  # Some plugins forecast in every mode.
+        self._after(0, partial(self._begin, replace(move, forecast=forecast)))
         return Answer("planned")
 
     def replay(self, moves: Iterable[Move]) -> None:
@@ -146,8 +148,7 @@ class PaperCluster(Feed, Actions):
             self._surged[new[0].key] = old
 
     def _begin(self, move: Move) -> None:
-        forecast = move.forecast or self._projection.gone.get(move.pod)  # Some plugins forecast in every mode.
-        node = move.pod.node if move.pod.belongs_to_its_node else forecast.node if forecast else None
+        node = move.pod.node if move.pod.belongs_to_its_node else move.forecast.node if move.forecast else None
         if move.starts_new_pod_first:
             self._surged[self._replace(move.pod, node, None if move.migrates else move.restart).key] = move.pod
         elif not move.is_recreated:
