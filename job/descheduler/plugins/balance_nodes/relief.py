@@ -22,7 +22,7 @@ from descheduler.plugins.interface.cycle import Cycle, Outcome
 from descheduler.reasons import Reason
 
 _NODES_IN_A_GROUP, _PARTNERS_OF_A_GROUP, _PARTNERS_OF_A_NODE = 16, 32, 12
-_GROUPS_SEARCHED_THOROUGHLY, _THOROUGH_ROUNDS = 3, 4
+_GROUPS_SEARCHED_THOROUGHLY, _THOROUGH_ROUNDS = 3, 2
 _MOST_PLANS_FOR_A_GROUP = 6
 
 
@@ -94,13 +94,13 @@ class Relief:
         """A plan rests on numbers alone. Where the forecast or a rule then refuses a move, another plan is made."""
         for _ in range(_MOST_PLANS_FOR_A_GROUP):
             plan = self._plan(group, rounds)
+            if rounds:  # Now, since a full wave ends the plugin at any move.
+                self._memory.thorough_plan = plan
             if not plan:
                 self._memory.stuck_nodes.update(node.name for node in group)
             has_held = self._make_helpful_moves(plan)
             if has_held and plan and rounds and not (self._is_busy or self._cycle.awaited):
                 has_held = self._make_way(plan, group[0])
-            if rounds:
-                self._memory.thorough_plan = plan
             if has_held:
                 return
 

@@ -1,7 +1,7 @@
 """Looks for the fewest moves that bring a few nodes within their lines. It sees only numbers.
 
-It first takes the moves that help at once. If some node is then still above its line, it lets pods push each other
-out: each move has a price, and the price of staying above a line rises for as long as nothing better is found.
+It first takes the moves that help at once. Then it lets pods push each other out. Each move has a price, and the price
+of staying above a line rises while a node is above it. Once none is, those prices fall, and needless moves are undone.
 """
 
 import random
@@ -18,7 +18,7 @@ Mask = NDArray[np.bool_]
 _POINTS_FOR_A_MOVE, _POINTS_FOR_A_NODE = 1, 3
 # These are the prices of a point above a line, where a move costs 1.
 _FIRST_PRICE_OF_A_POINT, _PRICE_ABOVE_ALL_MOVES = 0.05, 1000
-_STEPS_IN_A_ROUND = 150
+_STEPS_IN_A_ROUND = 500
 
 
 class _Score(NamedTuple):
@@ -47,11 +47,14 @@ class Search:
         """A node for each pod, no worse than `earlier`. No node ends further above a line than it began."""
         self._begin_at(earlier)
         self._keep_if_best()
+        if not self._best_score.some_node_is_over:
+            return self._best
         self._begin_at(self._best)
         while self._step(self._points * _PRICE_ABOVE_ALL_MOVES, only_into_room=True):
             pass
         for number in range(rounds):
-            if number == 0 or self._best_score.some_node_is_over:
+            has_spare_moves = (self._best != self._homes).sum() > (self._first_load > 0).any(1).sum()
+            if self._best_score.some_node_is_over or (number == 0 and has_spare_moves):
                 self._push_and_shove(random.Random(number))
         return self._best
 
@@ -59,10 +62,14 @@ class Search:
         self._begin_at(self._homes)
         prices = self._points * _FIRST_PRICE_OF_A_POINT
         for _ in range(_STEPS_IN_A_ROUND):
-            if not self._step(prices, only_into_room=False):
-                if not (is_over := self._load > 0).any() or not self._allowed[is_over[self._at].any(1)].any():
-                    return
-                prices[is_over] *= [chance.uniform(1.5, 3) for _ in range(is_over.sum())]
+            if self._step(prices, only_into_room=False):
+                continue
+            if not (is_over := self._load > 0).any():
+                prices /= 2
+            elif self._allowed[is_over[self._at].any(1)].any():
+                prices[is_over] *= [chance.uniform(1.2, 2) for _ in range(is_over.sum())]
+            else:
+                return
 
     def _step(self, prices: Figures, *, only_into_room: bool) -> bool:
         """Makes the move that lowers the total price most, if any does."""
