@@ -5,7 +5,8 @@ operations whether or not any other pod has its size. Floats hold whole numbers 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,15 @@ from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_set import NO_NODES, NodeSet, Tiers, union
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.pod_spec import Port
+from descheduler.cluster.pod_spec import Demand, Port
 from descheduler.cluster.quantity import CPU, MEMORY
+from descheduler.placement.ranking import Ranking
 from descheduler.placement.resource_score import ResourceScore
 from descheduler.policy.model import Placement
 
 PerNode = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+_MOST_RANKINGS, _LONGEST_LOG = 64, 10_000
 
 
 class Ledger:
@@ -29,14 +32,19 @@ class Ledger:
         self._settings = settings
         self._cluster, self._nodes = cluster, list(cluster.nodes.by_name.values())
         self._offered = {resource for node in self._nodes for resource in node.allocatable}
-        self._left: dict[str, PerNode] = defaultdict(self._zeros)
-        self._arriving: dict[str, PerNode] = defaultdict(self._zeros)
+        zeros = partial(np.zeros, len(self._nodes))
+        self._left: dict[str, PerNode] = defaultdict(zeros)
+        self._arriving: dict[str, PerNode] = defaultdict(zeros)
         for resource in self._offered:
             self._left[resource] += [float(node.allocatable.get(resource, 0)) for node in self._nodes]
-        self._score = ResourceScore(
-            self._left[CPU].copy(), self._left[MEMORY].copy(), minor=cluster.inventory.server_minor
-        )
-        self._scored_cpu, self._scored_memory = self._zeros(), self._zeros()
+        self._cpu, self._memory = self._left[CPU].copy(), self._left[MEMORY].copy()
+        self._score = ResourceScore(self._cpu, self._memory, minor=cluster.inventory.server_minor)
+        self._score_for_node_size = cache(partial(ResourceScore, minor=cluster.inventory.server_minor))
+        self._rankings: dict[Hashable, Ranking] = {}
+        self._changed: list[Node] = []
+        # Scoring every node at once costs about as much as following this many changes.
+        self._most_changes_to_follow = 16 + len(self._nodes) // 100
+        self._scored_cpu, self._scored_memory = zeros(), zeros()
         self._ports: dict[int, list[tuple[Port, Node]]] = defaultdict(list)
         for node in self._nodes:
             self._open_account(node)
@@ -53,6 +61,10 @@ class Ledger:
         for port in demand.host_ports:
             users = self._ports[port.host_port]
             (users.append if times > 0 else users.remove)((port, node))
+        if len(self._changed) >= _LONGEST_LOG:
+            self._changed.clear()
+            self._rankings.clear()
+        self._changed.append(node)
 
     def wants(self, pod: Pod) -> dict[str, float]:
         """The requests that the scheduler counts.
@@ -97,17 +109,11 @@ class Ledger:
     def best(self, pod: Pod, other_scores: Tiers) -> NodeSet:
         """The nodes with the highest total, once the two resource scores are added to the others."""
         packing = self._settings.scoring_of(pod.spec.scheduler_name) == "MostAllocated"
-        scores = self._score.of(
-            pod.spec.demand, self._left[CPU], self._left[MEMORY], self._scored_cpu, self._scored_memory, packing=packing
-        )
-        highest, top, winners = scores.max(), float("-inf"), NO_NODES
-        for value in sorted(other_scores, reverse=True):
-            if value + highest < top:
-                break
-            if nodes := other_scores[value]:
-                own = scores[self.as_mask(nodes)].max()
+        ranking, top, winners = self._ranking(pod.spec.demand, packing), float("-inf"), NO_NODES
+        for value, nodes in other_scores.items():
+            if nodes:
+                own, tied = ranking.best_of(nodes)
                 if value + own >= top:
-                    tied = nodes & self.as_set(scores == own)
                     top, winners = value + own, tied | (winners if value + own == top else NO_NODES)
         return winners
 
@@ -118,13 +124,27 @@ class Ledger:
         packed = np.frombuffer(node_set.to_bytes(nodes, len(self._nodes)), np.uint8)
         return np.unpackbits(packed, count=len(self._nodes), bitorder="little").view(np.bool_)
 
+    def _ranking(self, demand: Demand, packing: bool) -> Ranking:
+        """For a pod size that was asked about lately, only the nodes that have changed since are scored again."""
+        pod_size = demand.scored, demand.requests.get(CPU), demand.requests.get(MEMORY), packing
+        figures = self._left[CPU], self._left[MEMORY], self._scored_cpu, self._scored_memory
+        ranking = self._rankings.pop(pod_size, None)
+        if ranking is None or len(self._changed) - ranking.changes_seen > self._most_changes_to_follow:
+            ranking = Ranking(self._score.of(demand, *figures, packing=packing))
+        else:
+            for node in set(self._changed[ranking.changes_seen :]):
+                at = node.position
+                score = self._score_for_node_size(self._cpu.item(at), self._memory.item(at))
+                ranking.set_score(node, score.of(demand, *[each.item(at) for each in figures], packing=packing))
+        ranking.changes_seen, self._rankings[pod_size] = len(self._changed), ranking
+        if len(self._rankings) > _MOST_RANKINGS:
+            del self._rankings[next(iter(self._rankings))]
+        return ranking
+
     def _was_placed_before(self, pod: Pod) -> bool:
         """The pod itself, or a replica like it."""
         siblings = self._cluster.by_owner.get(pod.controller.uid, ()) if pod.controller else ()
         return bool(pod.node) or pod.is_on_paper or any(each.node and each.spec == pod.spec for each in siblings)
-
-    def _zeros(self) -> PerNode:
-        return np.zeros(len(self._nodes))
 
     def _open_account(self, node: Node) -> None:
         for resource, amount in self._cluster.requested[node.name].items():

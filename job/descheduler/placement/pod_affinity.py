@@ -15,6 +15,7 @@ from descheduler.placement.tiers import mapped, summed
 from descheduler.placement.world import World
 
 _REQUIRED_AFFINITY_WEIGHT = 1  # The scheduler's default hardPodAffinityWeight.
+_NO_TERMS = Affinity().pod_affinity
 Weight = int | Literal["barring"]
 
 
@@ -45,10 +46,8 @@ class PodAffinity:
         self._cluster = cluster
         self._holders: dict[_Rule, _Holders] = {}
         self._by_selector = SelectorIndex[_Holders]()
-        none = Affinity()
-        for pod in cluster.placed:
-            if pod.spec.affinity != none:
-                self.pod_changed(None, pod)
+        for pod in filter(_has_pod_terms, cluster.placed):
+            self.pod_changed(None, pod)
 
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         if old and self._cluster.is_placed(old):
@@ -115,8 +114,13 @@ def _tally(world: World, group: PodGroup, term: PodAffinityTerm) -> Tally:
     return world.tally(group, term.topology_key, world.cluster.nodes.all, terminating=True)
 
 
+def _has_pod_terms(pod: Pod) -> bool:
+    affinity = pod.spec.affinity
+    return affinity.pod_affinity != _NO_TERMS or affinity.pod_anti_affinity != _NO_TERMS
+
+
 def _rules_of(pod: Pod) -> list[_Rule]:
-    terms = _weighted_terms(pod.spec.affinity)
+    terms = _weighted_terms(pod.spec.affinity) if _has_pod_terms(pod) else []
     return [_Rule(term, weight, namespace_that_matters(pod, term)) for term, weight in terms]
 
 

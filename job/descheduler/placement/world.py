@@ -16,8 +16,8 @@ from descheduler.placement.ledger import Ledger
 from descheduler.placement.tally import Tally
 from descheduler.policy.model import Placement
 
-_MOST_TALLIES = 512
-_LONGEST_LOG = 200_000
+_MOST_TALLIES = 256
+_LONGEST_LOG = 10_000
 
 
 class Presence(Enum):
@@ -53,7 +53,9 @@ class World(Arrivals):
         self._destinations: dict[Pod, Node] = {}
         self._expected: dict[Trait, dict[Pod, Node]] = defaultdict(dict)
         self._arrivals: dict[Node, list[Pod]] = defaultdict(list)
-        self._log: list[_Change] = []
+        self._logs: dict[Trait, list[_Change]] = {}
+        """The changes of the pods with each trait that some tally goes by."""
+        self._changes_logged = 0
         self._tallies: dict[tuple[PodGroup, str, NodeSet, bool], Tally] = {}
         self._net_moves: dict[tuple[frozenset[Pod], str], tuple[Counter[str], int]] = {}
         self._move_log: list[tuple[Pod, Node, int]] = []
@@ -68,6 +70,8 @@ class World(Arrivals):
 
     def net_moves(self, pods: frozenset[Pod], topology_key: str) -> Mapping[str, int]:
         gains, seen = self._net_moves.get((pods, topology_key)) or (Counter(), None)
+        if seen == len(self._move_log):
+            return gains
         if seen is None:
             unseen = [(pod, node, 1) for pod in pods if (node := self._destinations.get(pod))]
         else:
@@ -82,15 +86,15 @@ class World(Arrivals):
     def tally(self, group: PodGroup, key: str, among: NodeSet, *, terminating: bool) -> Tally:
         """The group's pods and replacements by domain. It is valid until the world next changes."""
         name = group, key, among, terminating
-        tally = self._tallies.pop(name, None)
+        tally, log = self._tallies.pop(name, None), self._logs.setdefault(group.shared_trait(), [])
         # Catching up with the log pays only while that is less work than counting afresh.
-        if tally is None or len(self._log) - tally.changes_seen > 8 + 4 * tally.total:
+        if tally is None or len(log) - tally.changes_seen > 8 + 4 * tally.total:
             tally = Tally(self.cluster.nodes, key, among, self._places_of(group, terminating))
         else:
-            for pod, node, present, running in self._log[tally.changes_seen :]:
+            for pod, node, present, running in log[tally.changes_seen :]:
                 if (times := present if terminating else running) and group.contains(self.cluster, pod):
                     tally.add(node, times)
-        tally.changes_seen, self._tallies[name] = len(self._log), tally
+        tally.changes_seen, self._tallies[name] = len(log), tally
         if len(self._tallies) > _MOST_TALLIES:
             del self._tallies[next(iter(self._tallies))]
         return tally
@@ -177,7 +181,8 @@ class World(Arrivals):
         self._record(_Change(pod, node, present, (after is Presence.RUNNING) - (before is Presence.RUNNING)))
 
     def _record(self, change: _Change) -> None:
-        if len(self._log) >= _LONGEST_LOG:
-            self._log.clear()
-            self._tallies.clear()
-        self._log.append(change)
+        if self._changes_logged >= _LONGEST_LOG:
+            self._logs, self._tallies, self._changes_logged = {}, {}, 0
+        for trait in self._logs.keys() & traits_of(change.pod):
+            self._logs[trait].append(change)
+            self._changes_logged += 1
