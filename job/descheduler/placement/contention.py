@@ -18,13 +18,15 @@ from descheduler.cluster.constraints import DO_NOT_SCHEDULE, HOSTNAME
 from descheduler.cluster.node_set import NO_NODES, NodeSet
 from descheduler.cluster.nodes import Node
 from descheduler.cluster.pod import Pod
-from descheduler.cluster.quantity import add
+from descheduler.cluster.quantity import PODS, add
 from descheduler.placement.ledger import Mask, PerNode
+from descheduler.placement.margins import Limits, Margins
 from descheduler.placement.scheduler import Options
 from descheduler.placement.world import World
 
 # Replacements look for a refuge at different places, so that one arrival sends few of them looking again.
 _REFUGE_STRIDE = 7919
+_NO_MARGIN: Limits = {PODS: float("-inf")}
 
 
 @dataclass(slots=True, eq=False)
@@ -33,8 +35,8 @@ class _Replacement:
     permitted: NodeSet
     feasible: NodeSet
     refuge: Node | None = None
-    safe_until: dict[str, float] | None = None
-    """Without a refuge: it is safe at least until the wave's replacements have asked for this much in all."""
+    safe_until: Limits | None = None
+    """By its last count, it is safe at least until the wave's replacements have asked for this much in all."""
 
 
 class Contention:
@@ -44,10 +46,11 @@ class Contention:
         self._count = 0
         self._by_likeness: dict[object, dict[Pod, _Replacement]] = defaultdict(dict)
         self._by_refuge: dict[Node, dict[Pod, _Replacement]] = defaultdict(dict)
-        self._without_refuge: dict[Pod, _Replacement] = {}
-        self._all_safe_until: dict[str, float] | None = {}
+        self._without_refuge = Margins[_Replacement]()
         self._ever_asked: dict[str, int] = {}
         self._not_vacated_after_all = NO_NODES
+        self._shared_sets: dict[NodeSet, NodeSet] = {}
+        """Thousands of replacements are permitted the same nodes, and one copy serves them all."""
 
     def endangered_by(self, pod: Pod, destination: Node, options: Options) -> Pod | None:
         """A pod, this or an earlier one, whose replacement would not be safe if this one went too."""
@@ -56,12 +59,8 @@ class Contention:
         doubtful = [] if own.feasible & quiet else [own]
         for earlier in list(self._by_refuge.get(destination, {}).values()):
             self._find_refuge(earlier, earlier.feasible & quiet & ~self._not_vacated_after_all)
-        if not self._stays_within(self._all_safe_until, pod):
-            doubtful += [
-                earlier
-                for earlier in self._without_refuge.values()
-                if earlier.permitted & options.permitted and not self._stays_within(earlier.safe_until, pod)
-            ]
+        past_their_margin = self._without_refuge.passed_by(self._ever_asked, pod.spec.demand.requests)
+        doubtful += [earlier for earlier in past_their_margin if earlier.permitted & options.permitted]
         if not doubtful:
             return None
         self._by_likeness[_likeness(pod)][pod] = own
@@ -72,12 +71,8 @@ class Contention:
         for earlier in doubtful:
             if earlier is not own and not endangered:
                 self._find_refuge(earlier, earlier.feasible & quiet, recounted=True)
-            elif earlier is not own:
-                earlier.safe_until = None  # The recount supposed that this pod goes.
-        if len(doubtful) > (own in doubtful):
-            self._all_safe_until = {}
-            for earlier in self._without_refuge.values():
-                self._note_margin(earlier)
+            elif earlier is not own:  # The recount supposed that this pod goes.
+                self._without_refuge.put(earlier, _NO_MARGIN)
         return endangered.pod if endangered else None
 
     def add(self, pod: Pod, destination: Node, options: Options) -> None:
@@ -98,9 +93,9 @@ class Contention:
         self._not_vacated_after_all |= node.bit
         for other in list(self._by_refuge.get(node, {}).values()):
             self._find_refuge(other, other.feasible & ~self._world.receiving & ~self._not_vacated_after_all)
-        for other in self._without_refuge.values() if node.bit & self._world.receiving else ():
+        for other in list(self._without_refuge) if node.bit & self._world.receiving else ():
             if other.permitted & node.bit:
-                other.safe_until = self._all_safe_until = None
+                self._without_refuge.put(other, _NO_MARGIN)
 
     def _replacement_of(self, pod: Pod, destination: Node, options: Options) -> _Replacement:
         permitted = options.permitted
@@ -108,6 +103,7 @@ class Contention:
             # The last replica to arrive has no choice of zone.
             if constraint.when_unsatisfiable == DO_NOT_SCHEDULE and (key := constraint.topology_key) != HOSTNAME:
                 permitted &= self._index.in_domains(key, [destination.labels[key]])
+        permitted = self._shared_sets.setdefault(permitted, permitted)
         return _Replacement(pod, permitted, options.feasible & permitted)
 
     def _find_refuge(self, replacement: _Replacement, among: NodeSet, *, recounted: bool = False) -> None:
@@ -116,29 +112,15 @@ class Contention:
             start = self._index.by_name[replacement.pod.node].position * _REFUGE_STRIDE + self._count
             replacement.refuge = self._index.first(among, start % len(self._index.by_name))
             self._by_refuge[replacement.refuge][replacement.pod] = replacement
-            return
-        if not recounted:
-            replacement.safe_until = None
-        self._without_refuge[replacement.pod] = replacement
-        self._note_margin(replacement)
+        else:
+            margin = replacement.safe_until if recounted else None
+            self._without_refuge.put(replacement, margin or _NO_MARGIN)
 
     def _leave_refuge(self, replacement: _Replacement) -> None:
-        held = self._by_refuge[replacement.refuge] if replacement.refuge else self._without_refuge
-        held.pop(replacement.pod, None)
+        if replacement.refuge:
+            self._by_refuge[replacement.refuge].pop(replacement.pod, None)
+        self._without_refuge.discard(replacement)
         replacement.refuge = None
-
-    def _note_margin(self, replacement: _Replacement) -> None:
-        if replacement.safe_until is None or self._all_safe_until is None:
-            self._all_safe_until = None
-            return
-        for resource, most in replacement.safe_until.items():
-            self._all_safe_until[resource] = min(most, self._all_safe_until.get(resource, most))
-
-    def _stays_within(self, totals: dict[str, float] | None, pod: Pod) -> bool:
-        asked, requests = self._ever_asked, pod.spec.demand.requests
-        return totals is not None and all(
-            asked.get(resource, 0) + requests.get(resource, 0) <= most for resource, most in totals.items()
-        )
 
     def _is_safe(self, replacement: _Replacement) -> bool:
         """Counts afresh, and notes how many more requests can come before it must count again."""
