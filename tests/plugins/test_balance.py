@@ -140,6 +140,7 @@ def test_the_figures_of_a_threshold_are_given():
     closest += "; the plugin BalanceNodes relieves a hot node without any thresholds"
     assert plan(cluster, low()).runs[0].idle == closest
     assert why(cluster, low(), "web-0") == f"n1 is over the target, cpu 80% against 50%, but {closest}"
+    assert why(cluster, low(), "db-0") == "n2 is not over the target, cpu 34% against 50%"
 
 
 def test_measured_usage_leaves_out_the_node_and_the_pod_that_have_none():

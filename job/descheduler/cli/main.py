@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 def main() -> int:
     signals.note_only()
     # A cluster is many small objects that live to the end; the collector would only scan them again and again.
-    gc.set_threshold(200_000, 50, 100)
+    gc.set_threshold(20_000, 100, 100)
     os.environ.setdefault(
         "OPENBLAS_NUM_THREADS", "1"
     )  # NumPy would start a thread a core, for algebra that we never do.

@@ -1,19 +1,18 @@
 """A workload's pods, sorted by their state as they change, so that one change doesn't cost a look at them all."""
 
-from collections.abc import Hashable, Iterable
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Iterable
 
 from descheduler.cluster.pod import Pod
 from descheduler.cluster.records import Owner
 
-K = TypeVar("K", bound=Hashable)
-
 Pods = dict[str, Pod]
 """By their keys."""
+_Template = tuple[int, int, int]
 
 
 class Members:
-    __slots__ = ("active", "by_controller", "by_name", "live", "live_by_template", "restarted", "serving")
+    __slots__ = ("_template_counts", "active", "by_name", "controllers", "examples", "live", "restarted", "serving")
 
     def __init__(self, pods: Iterable[Pod]) -> None:
         self.by_name: dict[str, Pod] = {}
@@ -23,19 +22,22 @@ class Members:
         self.serving: Pods = {}
         self.restarted: Pods = {}
         """Of those that serve, the ones that have ever restarted."""
-        self.by_controller: dict[Owner | None, Pods] = {}
-        self.live_by_template: dict[tuple[int, int, int], Pods] = {}
-        """Replicas share the very objects for their labels, their spec and their owners."""
+        self.controllers: Counter[Owner | None] = Counter()
+        self.examples: dict[_Template, Pod] = {}
+        """For each template that has live pods, a pod that was made from it. That one may have gone since."""
+        self._template_counts: Counter[_Template] = Counter()
         for pod in pods:
             self.add(pod)
 
     def add(self, pod: Pod) -> None:
         key = pod.key
-        self.by_name[pod.name] = self.by_controller.setdefault(pod.controller, {})[key] = pod
+        self.by_name[pod.name] = pod
+        self.controllers[pod.controller] += 1
         if pod.active:
             self.active[key] = pod
         if pod.live:
-            self.live[key] = self.live_by_template.setdefault(_template_of(pod), {})[key] = pod
+            self.live[key] = self.examples[template := _template_of(pod)] = pod
+            self._template_counts[template] += 1
             if pod.status.ready:
                 self.serving[key] = pod
                 if pod.status.restarts:
@@ -46,14 +48,15 @@ class Members:
         del self.by_name[pod.name]
         for pods in (self.active, self.live, self.serving, self.restarted):
             pods.pop(key, None)
-        _leave(self.by_controller, pod.controller, key)
-        _leave(self.live_by_template, _template_of(pod), key)
+        self.controllers[pod.controller] -= 1
+        if not self.controllers[pod.controller]:
+            del self.controllers[pod.controller]
+        if pod.live:
+            self._template_counts[template := _template_of(pod)] -= 1
+            if not self._template_counts[template]:
+                del self._template_counts[template], self.examples[template]
 
 
-def _template_of(pod: Pod) -> tuple[int, int, int]:
+def _template_of(pod: Pod) -> _Template:
+    """Replicas share the very objects for their labels, their spec and their owners."""
     return id(pod.labels), id(pod.spec), id(pod.owners)
-
-
-def _leave(groups: dict[K, Pods], group: K, key: str) -> None:
-    if (pods := groups.get(group)) and pods.pop(key, None) and not pods:
-        del groups[group]

@@ -148,11 +148,11 @@ class Workload:
     @cached_property
     def revisions(self) -> frozenset[str]:
         """The versions of its pod template that have live pods."""
-        return frozenset(map(revision_of, self._distinct_pods))
+        return frozenset(map(revision_of, self.members.examples.values()))
 
     @cached_property
     def is_rolling_out(self) -> bool:
-        replica_sets = {owner.name for pod in self._distinct_pods if (owner := pod.controller)}
+        replica_sets = {owner.name for pod in self.members.examples.values() if (owner := pod.controller)}
         return len(self.labelled_revisions) > 1 or len(replica_sets) > 1 or self._status_shows_a_rollout()
 
     @cached_property
@@ -203,17 +203,13 @@ class Workload:
         """Its own object, or else those of all its pods' controllers, or else nothing."""
         if self.own:
             return [self.own]
-        owners = self.members.by_controller
+        owners = self.members.controllers
         parts = [self._objects.get(WorkloadName(self.namespace, each.kind, each.name)) for each in owners if each]
         return list(filter(None, parts)) if all(parts) else []
 
-    @cached_property
-    def _distinct_pods(self) -> list[Pod]:
-        return [next(iter(alike.values())) for alike in self.members.live_by_template.values()]
-
     @property
     def labelled_revisions(self) -> set[str]:
-        return set(filter(None, map(_revision_label, self._distinct_pods)))
+        return set(filter(None, map(_revision_label, self.members.examples.values())))
 
 
 class _ReplacesAtOnce(Workload):

@@ -144,6 +144,7 @@ class ProtobufDecoder:
             if not (node or keeps_times):  # How long a pod has waited for a node is always kept.
                 return self._decode_with_times(data)
             created, started = metadata.creation_timestamp.seconds or None, status.start_time.seconds or None
+            started = created if started == created else started  # Most pods start at once, and then need one number.
             deleted = metadata.deletion_timestamp.seconds if metadata.HasField("deletion_timestamp") else None
             ready_after = None
             for condition in status.conditions if reads_times else ():

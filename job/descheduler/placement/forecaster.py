@@ -53,6 +53,14 @@ class Prospect(NamedTuple):
     """If it is futile: the nodes where it might land to no avail."""
 
 
+class _Commitment(NamedTuple):
+    """What it takes to undo a move. A `Prospect` has several sets of nodes, which add up over thousands of moves."""
+
+    worlds: tuple[World, ...]
+    to_taint: NodeSet
+    vacates_its_node: bool
+
+
 class _Question(NamedTuple):
     pod: Pod
     goal: Goal
@@ -73,7 +81,7 @@ class Forecaster:
         """The nodes that may be given it."""
         self._vacated: dict[str, Counter[str]] = defaultdict(Counter)
         self.vacated_earlier: Mapping[str, Counter[str]] = {}
-        self._committed: dict[Pod, Prospect] = {}
+        self._committed: dict[Pod, _Commitment] = {}
         self._contention = self._new_contention()
 
     def forecast(self, pod: Pod, goal: Goal, *, surge: bool = False, in_turn: bool = False) -> Prospect:
@@ -93,32 +101,33 @@ class Forecaster:
         return prospect
 
     def commit(self, pod: Pod, prospect: Prospect, *, in_turn: bool = False) -> None:
-        self._committed[pod] = prospect
+        worlds, moves = tuple([each.world for each in prospect.landings]), prospect.forecast.outcome == "moves"
+        self._committed[pod] = _Commitment(worlds, prospect.to_taint, moves)
         self.avoided |= prospect.to_taint
         for landing in prospect.landings:
             landing.world.move(pod, landing.destination, gone_at_once=landing.after_original)
         last = prospect.landings[-1] if prospect.landings else None
         if self._contention and not in_turn and last and last.destination and last.options:
             self._contention.add(pod, last.destination, last.options)
-        if prospect.forecast.outcome == "moves":
+        if moves:
             self._note_vacated(pod)
 
     def undo(self, pod: Pod, *, in_turn: bool = False, keep_taints: bool = False) -> None:
-        prospect = self._committed.pop(pod)
+        commitment = self._committed.pop(pod)
         if not keep_taints:
-            self.avoided &= ~prospect.to_taint
-        for landing in prospect.landings:
-            landing.world.undo(pod)
+            self.avoided &= ~commitment.to_taint
+        for world in commitment.worlds:
+            world.undo(pod)
         if self._contention and not in_turn:
             self._contention.remove(pod)
-        if prospect.forecast.outcome == "moves":
+        if commitment.vacates_its_node:
             self._note_vacated(pod, -1)
 
     def steer_afresh(self) -> Callable[[], None]:
         """Lifts the taints of the moves so far, and lets their destinations be tainted. Returns what undoes that."""
         world = self.worlds[-1]
         before = self.avoided, world.receiving
-        self.avoided &= ~union(prospect.to_taint for prospect in self._committed.values())
+        self.avoided &= ~union(each.to_taint for each in self._committed.values())
         world.receiving = NO_NODES
 
         def undo() -> None:

@@ -129,6 +129,12 @@ class Projection:
                     world.pod_changed(old, new)
         return changed
 
+    def free_the_forecaster(self) -> None:
+        """Call it once the cycle has ended. A later forecaster knows the steering taints, but not this wave's moves."""
+        if self._forecaster:
+            self._avoided = self._forecaster.avoided
+        self._forecaster, self._committed, self._expected = None, set(), []
+
     def reindex_changed_nodes(self) -> None:
         """Every index depends on the nodes' order, so a change among them starts all afresh."""
         if self.cluster.nodes_changed:

@@ -48,12 +48,16 @@ class Measurement:
             is_forecast = bool(paper or (moves and not settings.follows_moves))
             if self._before is None or (moves and is_forecast and (projection.fault or not projection.forecasting)):
                 return
+            figures_before = self._before.figures
+            if moves or settings.follows_moves:  # The second survey reuses the memory of these two.
+                self._before = None
+                projection.free_the_forecaster()
             if is_forecast and not paper:  # The cycle hasn't seen where its pods went, so they are moved on paper.
                 (paper := PaperCluster(projection, self._began)).replay(moves)
             if paper and moves:
                 paper.settle()
-            after = Survey(projection, self._began, self._policy) if moves or settings.follows_moves else self._before
-            self._result = Measured(self._before.figures, after.figures, after.objections(), is_forecast)
+            after = self._before or Survey(projection, self._began, self._policy)
+            self._result = Measured(figures_before, after.figures, after.objections(), is_forecast)
             nodes = node_states(projection.cluster, without_terminating=True)
             if nodes.keys() == self._nodes_before.keys():  # Otherwise there is nothing to draw side by side.
                 self.outlook = Outlook(self._nodes_before, nodes, projection.cluster.inventory.prometheus)

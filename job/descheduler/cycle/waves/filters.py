@@ -25,7 +25,9 @@ class FilterChain:
         on_fault: Callable[[str, BaseException], None],
     ) -> None:
         """`never_evicted` gives the protections that no policy or annotation lifts."""
-        self._profile, self._never_evicted, self._on_fault = profile, never_evicted, on_fault
+        self._never_evicted, self._on_fault = never_evicted, on_fault
+        # Keeping the whole profile would keep its strategy plugins in memory too.
+        self._slots = {point: profile.slots[point] for point in _METHODS}
         self._objections: dict[FilterPoint, dict[Pod, Reason | None]] = {point: {} for point in _METHODS}
 
     def objection(self, point: FilterPoint, view: View, pod: Pod) -> Reason | None:
@@ -46,7 +48,7 @@ class FilterChain:
         return f"{plural(codes.total(), 'candidate')} protected ({counts})" if codes else None
 
     def _ask(self, point: FilterPoint, view: View, pod: Pod) -> Reason | None:
-        for position, slot in enumerate(self._profile.slots[point]):
+        for position, slot in enumerate(self._slots[point]):
             try:
                 objection = getattr(slot.plugin, _METHODS[point])(view, pod)
                 if not isinstance(objection, str | None):

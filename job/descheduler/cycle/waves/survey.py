@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 from descheduler.cluster.cluster import Cluster
 from descheduler.cluster.node_set import NO_NODES, NodeSet
@@ -16,7 +15,6 @@ from descheduler.cycle.waves.scoped_cycle import ScopedCycle
 from descheduler.cycle.waves.wave import never_evicted
 from descheduler.placement.projection import Projection
 from descheduler.plugins.interface.cycle import Eviction, Outcome, Trial
-from descheduler.plugins.interface.plugin import Strategy
 from descheduler.plugins.interface.view import View
 from descheduler.policy.loaded import Policy
 from descheduler.policy.model import DEFAULT_EVICTOR
@@ -34,8 +32,8 @@ class Survey:
         everyones = [*self._chosen, *(each for other in others for each in self._choices_of(other))]
         breaking = {
             pod
-            for slot, cycle in everyones
-            for pod in (cycle.offered if slot.plugin.surveyed_as == "rule" else ())
+            for cycle in everyones
+            for pod in (cycle.offered if cycle.surveyed_as == "rule" else ())
             if not pod.belongs_to_its_node
         }
         self.figures = _figures(projection.cluster, None if self._has_failed else len(breaking))
@@ -43,8 +41,9 @@ class Survey:
     def choices(self) -> dict[str, set[Pod]]:
         """By plugin, without the pods that belong to their nodes."""
         found: dict[str, set[Pod]] = {}
-        for slot, cycle in self._chosen:
-            found.setdefault(slot.name, set()).update(pod for pod in cycle.offered if not pod.belongs_to_its_node)
+        for cycle in self._chosen:
+            movable = (pod for pod in cycle.offered if not pod.belongs_to_its_node)
+            found.setdefault(cycle.plugin_name, set()).update(movable)
         return found
 
     def objections(self) -> list[Objection]:
@@ -53,29 +52,29 @@ class Survey:
         A utilization plugin could take any of many pods, so only the protected ones tell why a node stays as it is.
         """
         found: dict[Pod, Objection] = {}
-        for slot, cycle in self._chosen:
+        for cycle in self._chosen:
             for pod, reason in cycle.offered.items():
                 is_replacement = (pod.created or 0) >= int(self._now)
                 if pod in found or is_replacement:
                     continue
-                if (protection := cycle.protection_of(pod)) or slot.plugin.surveyed_as == "rule":
+                if (protection := cycle.protection_of(pod)) or cycle.surveyed_as == "rule":
                     fits = protection is not None or cycle.fits_another_node(pod)
-                    workload = str(cycle.cluster.workloads.of(pod))
-                    found[pod] = Objection(pod, workload, slot.name, as_reason(reason, slot.name), protection, fits)
+                    workload, plugin = str(cycle.cluster.workloads.of(pod)), cycle.plugin_name
+                    found[pod] = Objection(pod, workload, plugin, as_reason(reason, plugin), protection, fits)
         return list(found.values())
 
-    def _choices_of(self, policy: Policy) -> Iterator[tuple[Slot, "_SurveyCycle"]]:
+    def _choices_of(self, policy: Policy) -> Iterator["_SurveyCycle"]:
         cluster, pipeline = self._projection.cluster, Pipeline(policy)
         pipeline.prepare(cluster)
-        node_set = policy.nodes_in(cluster.nodes)
-        for profile in pipeline.profiles if node_set and not policy.why_unmanaged else ():
+        as_it_is = View(cluster, policy.nodes_in(cluster.nodes), self._now, frozenset())
+        for profile in pipeline.profiles if as_it_is.node_set and not policy.why_unmanaged else ():
             for slot in (*profile.slots["deschedule"], *profile.slots["balance"]):
                 try:
                     if is_surveyed(slot.plugin):
-                        cycle = _SurveyCycle(self._projection, node_set, self._now, slot.plugin, profile)
+                        cycle = _SurveyCycle(self._projection, as_it_is, slot, profile)
                         cycle.protects = policy.settings.disruption is not None
                         slot.plugin.run(cycle)
-                        yield slot, cycle
+                        yield cycle
                 except PLUGIN_FAULTS:  # The cycle itself reports it.
                     self._has_failed = True
 
@@ -85,14 +84,13 @@ class _SurveyCycle(ScopedCycle):
 
     enforcing, steers, only_surveys = False, False, True
 
-    def __init__(
-        self, projection: Projection, node_set: NodeSet, now: float, plugin: Strategy[Any], profile: ProfileSlots
-    ) -> None:
-        super().__init__(projection, node_set, now, plugin)
-        self._moves_load = plugin.surveyed_as == "load"
+    def __init__(self, projection: Projection, as_it_is: View, slot: Slot, profile: ProfileSlots) -> None:
+        """It doesn't keep the plugin, whose indexes of pods and nodes can then be freed."""
+        super().__init__(projection, as_it_is.node_set, as_it_is.now, slot.plugin)
+        self._as_it_is, self.nodes = as_it_is, as_it_is.nodes
+        self.plugin_name, self.surveyed_as = slot.name, slot.plugin.surveyed_as
         self._filters = FilterChain(profile, never_evicted, lambda *_: None)
         self._evictor = next(slot for slot in profile.slots["filter"] if slot.name == DEFAULT_EVICTOR).plugin
-        self._as_it_is = View(self.cluster, node_set, now, frozenset())
 
     def protection_of(self, pod: Pod) -> Reason | None:
         return self._filters.any_objection(self._as_it_is, pod)
@@ -101,7 +99,7 @@ class _SurveyCycle(ScopedCycle):
         return self._as_it_is.fits_any(pod, self.node_set & ~self.nodes[pod.node].bit)
 
     def evictable(self, pod: Pod) -> bool:
-        adds_nothing = pod.terminating or (self._moves_load and pod.belongs_to_its_node)
+        adds_nothing = pod.terminating or (self.surveyed_as == "load" and pod.belongs_to_its_node)
         return pod.node in self.nodes and pod in self.scope and not adds_nothing and self._evictor.selects(self, pod)
 
     def in_order_of_choice(self, candidates: Iterable[Eviction]) -> Iterable[Eviction]:

@@ -41,6 +41,7 @@ class RemovePodsViolatingInterPodAntiAffinity(DeschedulePlugin[AntiAffinityArgs]
         for pod in sorted(conflicting, key=lambda pod: (pod.node, victim_order(pod))):
             if (reason := self._conflict(cycle, pod)) and cycle.evict(pod, reason):
                 self._evicted.add(pod)
+        self._repelled.clear()  # It has an entry for every pod that repels its siblings.
         if self.args.include_soft_constraints:
             self._mend_preferences(cycle)
 

@@ -10,10 +10,7 @@ from descheduler.cluster.pod import Pod
 from descheduler.cluster.quantity import Amounts, add
 from descheduler.placement.goal import Arrivals, Goal
 from descheduler.plugins.capacity.metrics_utilization import MetricsUtilization
-from descheduler.plugins.capacity.usage import (
-    BASIC_RESOURCES,
-    METRIC_RESOURCE,
-)
+from descheduler.plugins.capacity.usage import BASIC_RESOURCES, METRIC_RESOURCE, Usage
 from descheduler.plugins.capacity.utilization import (
     Load,
     Percentages,
@@ -66,7 +63,11 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
     Args = LowArgs
     surveyed_as, relocates = "load", True
     idle = "no pod on the overused nodes can go to an underused one" + _TRY_BALANCE_NODES
-    _target: Percentages | None = None
+
+    def __init__(self, args: LowArgs) -> None:
+        super().__init__(args)
+        self._target: Percentages | None = None
+        self._by_node: dict[Node, Load] = {}
 
     def needs(self) -> Needs:
         return self.args.metrics_utilization.needs()
@@ -77,9 +78,8 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
         under = [load for load in schedulable if load.margin(low) <= 0]
         over = [load for load in loads if load.margin(target) > 0]
         cycle.chart(self.args.metrics_utilization.chart(low, target, [load.node for load in loads]))
-        for load in loads:
-            side = "over" if load.margin(target) > 0 else "not over"
-            self._why_node[load.node.name] = f"{load.node.name} is {side} the target, {load.against(target)}"
+        for load in over:
+            self._why_node[load.node.name] = f"{load.node.name} is over the target, {load.against(target)}"
         if why := self._too_few_under(under, schedulable, low):
             self._stand_down(cycle, over, why + (_TRY_BALANCE_NODES if over else ""))
         elif not over:
@@ -87,6 +87,12 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
             cycle.note(f"no node is over the target; the closest is {closest.node.name}, {closest.against(target)}")
         else:
             self._rebalance(cycle, over, Room(under, target, self.usage), target)
+
+    def explain(self, cycle: Cycle, pod: Pod) -> str:
+        load = self._by_node.get(cycle.cluster.nodes.by_name[pod.node])
+        if load and self._target and pod.node not in self._why_node:
+            return f"{pod.node} is not over the target, {load.against(self._target)}"
+        return super().explain(cycle, pod)
 
     def worse_nodes(self, cycle: Cycle, pod: Pod) -> NodeSet:
         if self._target is None:
@@ -100,7 +106,7 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
         low, self._target = self._lines(loads)
         self._by_node = {load.node: load for load in loads}
         # The same few nodes are asked about for pod after pod, and only one of them gains an arrival each time.
-        self._usage_of_all = lru_cache(maxsize=1024)(self._sum_usage)
+        self._usage_of_all = lru_cache(maxsize=1024)(partial(_sum_usage, self.usage))
         return loads, low, self._target
 
     def _lines(self, loads: list[Load]) -> tuple[Percentages, Percentages]:
@@ -142,13 +148,18 @@ class LowNodeUtilization(UtilizationPlugin[LowArgs]):
     def _overloaded(self, target: Percentages, pod: Pod, node: Node, arrivals: Arrivals) -> str | None:
         if (present := self._by_node.get(node)) is None:
             return None
-        load = Load(node, present.capacity, dict(present.used))
-        add(load.used, self._usage_of_all(tuple(arrivals.arriving_on(node))))
-        add(load.used, self.usage.of_pod(pod) or {})
-        return f"which would be over the target, {load.against(target)}" if load.margin(target) > 0 else None
+        arriving, own = self._usage_of_all(tuple(arrivals.arriving_on(node))), self.usage.of_pod(pod) or {}
+        for resource, line in target.items():  # Most nodes pass, so a Load is built only to word a refusal.
+            if present.percent(resource, arriving.get(resource, 0) + own.get(resource, 0)) > line:
+                load = Load(node, present.capacity, dict(present.used))
+                add(load.used, arriving)
+                add(load.used, own)
+                return f"which would be over the target, {load.against(target)}"
+        return None
 
-    def _sum_usage(self, pods: tuple[Pod, ...]) -> Amounts:
-        total: dict[str, int] = {}
-        for pod in pods:
-            add(total, self.usage.of_pod(pod) or {})
-        return total
+
+def _sum_usage(usage: Usage, pods: tuple[Pod, ...]) -> Amounts:
+    total: dict[str, int] = {}
+    for pod in pods:
+        add(total, usage.of_pod(pod) or {})
+    return total

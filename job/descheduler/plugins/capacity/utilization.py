@@ -45,7 +45,7 @@ def why_no_node_has(name: str) -> str | None:
     return f'nodes have no resource "{name}", so it counts as 0% everywhere{hint}'
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Load:
     node: Node
     capacity: Amounts

@@ -71,14 +71,17 @@ class RemoveDuplicates(BalancePlugin[DuplicatesArgs]):
             self._figures |= dict.fromkeys(members, f"only {plural(targets, 'node')} can take pods of {owner}")
             return
         share = math.ceil((len(members) + awaited) / targets)
-        by_node: dict[str, list[Pod]] = defaultdict(list)
+        by_node: dict[str, list[Pod]] = {}
         for pod in members:
-            by_node[pod.node].append(pod)
-        group = set(members)
+            by_node.setdefault(pod.node, []).append(pod)
+
+        def is_member(pod: Pod) -> bool:
+            """Each group's goal is kept to the end of the cycle, so a set of its members would take much memory."""
+            return pod in by_node.get(pod.node, ())
 
         def crowded(node: Node, arrivals: Arrivals) -> str | None:
             count = sum(not arrivals.destination(pod) for pod in by_node.get(node.name, ()))
-            count += len(group.intersection(arrivals.arriving_on(node)))
+            count += sum(map(is_member, arrivals.arriving_on(node)))
             return "which has its share of these replicas" if count >= share else None
 
         for node, pods in sorted(item for item in by_node.items() if len(item[1]) > 1):
