@@ -21,6 +21,7 @@ from tests.support import builders as b
 from tests.support.paper import cluster_of, cycle, going, paper_run, plan, staying
 
 RETIRE = b.policy(RemovePodsViolatingNodeTaints={}, placement={"mode": "Enforce"}, disruption={})
+MAKE_WAY = RETIRE | {"placement": {"mode": "Enforce", "steer": True, "makeWay": True}}
 
 
 def retiring_cluster(seed):
@@ -35,11 +36,29 @@ def retiring_cluster(seed):
     return nodes
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_a_backlog_moves_the_same_pods_as_a_plugin_that_runs_in_every_wave(seed):
-    carried = plan(retiring_cluster(seed), RETIRE)
+def nearly_full_cluster(seed):
+    rng = random.Random(seed)
+    free = {f"n{number}": 3700 for number in range(12)}
+    objects = [b.node(name, taints=["old"] * (name in ("n0", "n1"))) for name in free]
+    for number in range(40):
+        cpu, places = rng.choice([100, 250, 500, 900, 1500]), []
+        for _ in range(rng.choice([2, 3, 5])):
+            if roomy := [name for name in free if free[name] >= cpu + 300 * (name in ("n2", "n3", "n4"))]:
+                places.append(rng.choice(roomy))
+                free[places[-1]] -= cpu
+        objects += [b.deployment(f"app{number}", *places, cpu=f"{cpu}m")] if places else []
+    return objects
+
+
+@pytest.mark.parametrize(
+    ("cluster", "policy", "seed"),
+    [(retiring_cluster, RETIRE, seed) for seed in range(8)]
+    + [(nearly_full_cluster, MAKE_WAY, seed) for seed in (7, 12, 19, 21)],
+)
+def test_a_backlog_moves_the_same_pods_as_a_plugin_that_runs_in_every_wave(cluster, policy, seed):
+    carried = plan(cluster(seed), policy)
     with mock.patch.object(Backlog, "is_outdated", True):
-        afresh = plan(retiring_cluster(seed), RETIRE)
+        afresh = plan(cluster(seed), policy)
     assert going(carried) and staying(carried)
     assert (sorted(going(carried)), staying(carried)) == (sorted(going(afresh)), staying(afresh))
 

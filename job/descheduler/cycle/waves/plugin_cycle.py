@@ -96,7 +96,8 @@ class PluginCycle(ScopedCycle):
             self._request(backlog.worth_asking_for())
             if table.awaited and len(table.rows) > moves:  # The plugin would see these moves only in the next wave.
                 self.ask_again()
-            if table.awaited and AskAgain.AFTER_OTHER_MOVES in wave.mover.unfinished.ask_again:
+            may_be_stuck = self.makes_way and not self._has_evicted  # Only a run of the plugin makes way.
+            if table.awaited and AskAgain.AFTER_OTHER_MOVES in wave.mover.unfinished.ask_again and not may_be_stuck:
                 return True
         wave.memory.backlogs.pop(name, None)
         return False
@@ -115,7 +116,7 @@ class PluginCycle(ScopedCycle):
                 list(self._still_wanted.values()),
                 self._openings(),
                 others_are_moving=is_moving,
-                give_up=lambda pod, why: None if is_moving else self.warn(f"no way can be made for {pod}: {why}"),
+                give_up=lambda pod, why: None if is_moving else self.warn(f"no way was found for {pod}: {why}"),
             )
 
     def nodes_that_plugins_object_to(self, pod: Pod, besides: object = None) -> NodeSet:

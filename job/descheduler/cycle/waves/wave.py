@@ -80,7 +80,6 @@ class Wave:
             try:
                 with suppress(TotalLimitReached):
                     if cycle.go_on_with_backlog():
-                        cycle.make_way_if_stuck()
                         self._explainer.explain_run(run, slot.plugin, cycle, complete=False)
                         return
                     slot.plugin.run(cycle)

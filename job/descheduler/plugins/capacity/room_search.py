@@ -77,7 +77,7 @@ class RoomSearch:
             if (setback := self._try(opening)) is None:
                 return None
             moves = plural(len(opening.victims), "move")
-            why = why or f"even with {moves} from {opening.node.name}, which is the cheapest way, {setback.why}"
+            why = why or f"even with {moves} from {opening.node.name}, the fewest that make room, {setback.why}"
             if setback.culprit in opening.victims:
                 self._may_move[setback.culprit] = False
                 options += filter(None, [self._cheapest_on(pod, goal, opening.node)])
