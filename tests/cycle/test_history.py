@@ -46,6 +46,7 @@ def test_a_stored_history_opens_whole(sample):
     stored = json.loads((SAMPLES / sample).read_text())
     again = json.loads(as_text(parse_history(json.dumps(stored))))
     assert (again["backoffs"], again["breaker"]) == (stored["backoffs"], stored["breaker"])
+    assert again["runs"] == stored.get("runs", [])
     assert all(old.items() <= new.items() for old, new in zip(stored["moves"], again["moves"], strict=True))
 
 
