@@ -91,7 +91,7 @@ class Snapshot:
             if kind not in self.inventory.objects and kind not in METRICS_KINDS + REFINING_KINDS:
                 effect = "rules that read them see none" if required else "forecasts for pods with claims are unknown"
                 effect = "no eviction is shown as blocked by one" if kind is BUDGET else effect
-                yield f"the snapshot has no {kind.name} objects, so {effect}; add {kind.resource} to it"
+                yield f"the snapshot has no {kind.name} objects, so {effect}; add any {kind.resource} to it"
 
 
 def read_snapshot(path: str, needs: Needs) -> Snapshot:
