@@ -1,6 +1,7 @@
 """What a plugin found is carried from wave to wave. That must move the same pods as asking it again each time."""
 
 import random
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -37,30 +38,52 @@ def retiring_cluster(seed):
 
 
 def nearly_full_cluster(seed):
+    """Its workloads start at different speeds, so some of them wait while others go on."""
     rng = random.Random(seed)
-    free = {f"n{number}": 3700 for number in range(12)}
-    objects = [b.node(name, taints=["old"] * (name in ("n0", "n1"))) for name in free]
-    for number in range(40):
+    free = {f"n{number}": 3800 for number in range(6)}
+    objects = [b.node(name, taints=["old"] * (name == "n0")) for name in free]
+    for number in range(14):
         cpu, places = rng.choice([100, 250, 500, 900, 1500]), []
         for _ in range(rng.choice([2, 3, 5])):
-            if roomy := [name for name in free if free[name] >= cpu + 300 * (name in ("n2", "n3", "n4"))]:
-                places.append(rng.choice(roomy))
+            if roomy := [name for name in free if free[name] >= cpu + 400 * (name != "n0")]:
+                places.append(rng.choice(roomy + ["n0"] * ("n0" in roomy)))
                 free[places[-1]] -= cpu
-        objects += [b.deployment(f"app{number}", *places, cpu=f"{cpu}m")] if places else []
+        if places:
+            objects.append(b.deployment(f"app{number}", *places, cpu=f"{cpu}m", ready_after=rng.choice([1, 20, 90])))
     return objects
 
 
-@pytest.mark.parametrize(
-    ("cluster", "policy", "seed"),
-    [(retiring_cluster, RETIRE, seed) for seed in range(8)]
-    + [(nearly_full_cluster, MAKE_WAY, seed) for seed in (7, 12, 19, 21)],
-)
-def test_a_backlog_moves_the_same_pods_as_a_plugin_that_runs_in_every_wave(cluster, policy, seed):
-    carried = plan(cluster(seed), policy)
+def with_and_without_a_backlog(run):
+    carried = run()
     with mock.patch.object(Backlog, "is_outdated", True):
-        afresh = plan(cluster(seed), policy)
+        return carried, run()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_backlog_moves_the_same_pods_as_a_plugin_that_runs_in_every_wave(seed):
+    carried, afresh = with_and_without_a_backlog(lambda: plan(retiring_cluster(seed), RETIRE))
     assert going(carried) and staying(carried)
     assert (sorted(going(carried)), staying(carried)) == (sorted(going(afresh)), staying(afresh))
+
+
+def retire_making_way(objects):
+    return plan(objects, MAKE_WAY)
+
+
+def drain_the_old_node(objects):
+    start = StartingPoint(cluster_of([b.node("n0", cordoned=True), objects[1:]]).inventory, b.NOW)
+    policy = drain_policy(DrainArgs(nodes=frozenset(["n0"])), Disruption())
+    return cycle(PaperRun(policy, start, Stop(), CycleOptions()))
+
+
+@pytest.mark.parametrize("empty_the_node", [retire_making_way, drain_the_old_node])
+def test_a_backlog_makes_way_for_the_same_pods_as_a_plugin_that_runs_in_every_wave(empty_the_node):
+    bystanders_moved = 0
+    for seed in range(24):
+        carried, afresh = with_and_without_a_backlog(partial(empty_the_node, nearly_full_cluster(seed)))
+        assert sorted(going(carried)) == sorted(going(afresh)), f"seed {seed}"
+        bystanders_moved += sum(each.goes and each.pod.node != "n0" for each in carried.decisions)
+    assert bystanders_moved
 
 
 def web_on_an_old_node():

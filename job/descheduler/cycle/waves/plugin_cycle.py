@@ -100,6 +100,7 @@ class PluginCycle(ScopedCycle):
             if table.awaited and AskAgain.AFTER_OTHER_MOVES in wave.mover.unfinished.ask_again and not may_be_stuck:
                 return True
         wave.memory.backlogs.pop(name, None)
+        self._still_wanted.clear()  # Way is made for the pods that the plugin asks for now, and in its order.
         return False
 
     def _request(self, evictions: Iterable[Eviction]) -> dict[Pod, Outcome]:
