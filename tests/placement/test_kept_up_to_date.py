@@ -144,7 +144,8 @@ def test_the_passed_margins_are_those_that_a_scan_finds_and_keep_their_order():
             margins.discard(item)
         else:
             plain[item] = amounts(12)
-            margins.put(item, plain[item])
+            margins.put(item, limits := dict(plain[item]))
+            limits.clear()  # The caller may go on using its own dictionary.
         asked, more = Counter(amounts(4)), Counter(amounts(4))
         passed = [each for each in plain if any((asked + more)[name] > most for name, most in plain[each].items())]
         assert margins.passed_by(asked, more) == passed

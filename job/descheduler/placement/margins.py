@@ -24,7 +24,7 @@ class Margins(Generic[T]):
         """An item that is here already keeps its place in the order."""
         number = self._entries[item][0] if item in self._entries else next(self._numbers)
         self.discard(item)
-        self._entries[item] = number, limits
+        self._entries[item] = number, dict(limits)
         for resource, limit in limits.items():
             insort(self._by_limit[resource], (limit, number, item))
 
