@@ -82,6 +82,7 @@ def test_a_backlog_makes_way_for_the_same_pods_as_a_plugin_that_runs_in_every_wa
     for seed in range(24):
         carried, afresh = with_and_without_a_backlog(partial(empty_the_node, nearly_full_cluster(seed)))
         assert sorted(going(carried)) == sorted(going(afresh)), f"seed {seed}"
+        assert staying(carried) == staying(afresh), f"seed {seed}"
         bystanders_moved += sum(each.goes and each.pod.node != "n0" for each in carried.decisions)
     assert bystanders_moved
 
